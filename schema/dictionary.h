@@ -1,0 +1,56 @@
+/*
+ * Interns definitions: equal ones get one number. A dictionary only grows, so its numbers stay valid for as long as
+ * it lives, and what it gained since some moment is a run of definitions.
+ *
+ * A full dictionary still takes every stack. It keeps the longest prefix that it knows and ends it with a
+ * LOCATION_OVER_BUDGET marker, so totals stay right and the loss shows.
+ */
+#pragma once
+
+#include "common/memory.h"
+#include "schema/definitions.h"
+
+/* What a full dictionary gives for a new string or module. It may be passed on to any function here that interns. */
+#define DICTIONARY_NO_ROOM UINT32_MAX
+
+struct dictionary;
+
+struct dictionary *dictionary_new(void);
+void dictionary_free(struct dictionary *dictionary);
+
+/* It is full once it takes this much memory. Only markers are added after that. At first there is no limit. */
+void dictionary_set_limit(struct dictionary *dictionary, size_t limit_bytes);
+size_t dictionary_bytes(const struct dictionary *dictionary);
+struct definition_counts dictionary_counts(const struct dictionary *dictionary);
+
+/* Text is copied, and cut to STRING_MAX_BYTES. */
+uint32_t dictionary_add_string(struct dictionary *dictionary, struct span text);
+uint32_t dictionary_add_module(struct dictionary *dictionary, struct module module);
+uint32_t dictionary_add_location(struct dictionary *dictionary, struct location location);
+uint32_t dictionary_add_node(struct dictionary *dictionary, uint32_t parent, uint32_t location);
+
+/* The tables, indexed by number, valid until the next addition. */
+const struct span *dictionary_strings(const struct dictionary *dictionary);
+const struct module *dictionary_modules(const struct dictionary *dictionary);
+const struct location *dictionary_locations(const struct dictionary *dictionary);
+const struct node *dictionary_nodes(const struct dictionary *dictionary);
+
+/* What was added since it had `known` of each kind. Valid until the next addition. */
+struct definitions dictionary_since(const struct dictionary *dictionary, struct definition_counts known);
+/* Appends a run under its own numbers, whatever the limit. Its `known` must be the dictionary's counts. */
+void dictionary_load(struct dictionary *dictionary, const struct definitions *definitions);
+
+/* Somebody else's numbers, mapped to a dictionary's. All zero is empty. */
+struct translation {
+    ARRAY(uint32_t) strings;
+    ARRAY(uint32_t) modules;
+    ARRAY(uint32_t) locations;
+    ARRAY(uint32_t) nodes;
+};
+
+void translation_fini(struct translation *translation);
+/* Interns a run that follows those translated before it. */
+void translation_add(struct translation *translation, struct dictionary *into, const struct definitions *definitions);
+/* Interns just one stack of `from`, with whatever it needs. Do not mix with translation_add(). */
+uint32_t translation_add_stack(struct translation *translation, struct dictionary *into, const struct dictionary *from,
+                               uint32_t node);

@@ -1,0 +1,60 @@
+/*
+ * An HTTP/1.1 and WebSocket server on a libuv loop. It knows nothing of profiles.
+ *
+ * Everything here is called on the loop's thread. A request's accessors may also be used by a worker, between the
+ * handler's call and the answer.
+ */
+#pragma once
+
+#include <uv.h>
+
+#include "common/buffer.h"
+#include "common/error.h"
+
+struct http_server;
+struct http_request;
+struct websocket;
+
+/* Must lead to exactly one http_respond() or websocket_accept(), now or later. The request lives until then. */
+typedef void http_handler(struct http_request *request, void *context);
+
+/* Takes over `listen_fd`, which is listening already, even if it fails. */
+struct http_server *http_server_open(uv_loop_t *loop, int listen_fd, http_handler *handler, void *context,
+                                     struct error *err);
+/* Stops listening and closes every connection. Unanswered requests are abandoned, and still have to be answered. */
+void http_server_close(struct http_server *server);
+/* Call after http_server_close(), once the loop has run dry. It may run the loop again. */
+void http_server_free(struct http_server *server);
+
+/* "GET" for a HEAD request too, whose answer is sent without its body. */
+const char *http_method(const struct http_request *request);
+/* Percent-decoded, without the query. */
+const char *http_path(const struct http_request *request);
+/* The decoded value of the query's `index`th parameter of that name, or NULL. It holds no NUL. */
+const char *http_parameter(const struct http_request *request, const char *name, size_t index);
+/* NULL if absent. Names match in any case. */
+const char *http_header(const struct http_request *request, const char *name);
+struct span http_body(const struct http_request *request);
+bool http_wants_websocket(const struct http_request *request);
+
+/* Calls `abandoned` at most once, if the client leaves or the server closes before the answer is given. */
+void http_on_abandon(struct http_request *request, void (*abandoned)(void *context), void *context);
+
+/* Adds a header to the coming answer. Control characters in `value` are replaced. */
+void http_add_header(struct http_request *request, const char *name, const char *value);
+/* Takes the contents of `body` and leaves it empty. Frees the request. */
+void http_respond(struct http_request *request, int status, const char *content_type, struct buffer *body);
+/* Answers {"error": {"code", "message"}}, as the server itself does for a malformed request. */
+void http_respond_error(struct http_request *request, int status, const char *code, const char *message);
+
+struct websocket_callbacks {
+    /* Nothing is waiting to be sent: called when the socket opens, and after each message has left. */
+    void (*ready)(struct websocket *socket, void *context);
+    /* Called exactly once, also if the handshake fails. The socket is gone after it. */
+    void (*closed)(void *context);
+};
+
+/* Answers a request that http_wants_websocket(), and frees it. Callbacks may run before this returns. */
+void websocket_accept(struct http_request *request, const struct websocket_callbacks *callbacks, void *context);
+/* Copies and sends one text message. Allowed once after each `ready`, so a slow reader holds at most one message. */
+void websocket_send(struct websocket *socket, struct span text);

@@ -1,0 +1,12 @@
+# shellcheck shell=bash disable=SC2034 # ./dev reads these.
+# The Debian 12 packages that each job needs, on top of those of the jobs before it.
+
+build_packages=(
+    build-essential cmake ninja-build pkg-config
+    libuv1-dev libwebsockets-dev libwebsockets-evlib-uv node-llhttp libcap-dev libssl-dev
+    libsqlite3-dev libcjson-dev libzstd-dev zlib1g-dev liblzma-dev libxxhash-dev libpcre2-dev
+    libelf-dev libdw-dev libiberty-dev libcmocka-dev
+)
+test_packages=(python3 python3-venv chromium fonts-dejavu-core sqlite3 xz-utils curl)
+lint_packages=(python3 python3-venv clang-format clang-tidy shellcheck)
+bench_packages=(linux-perf)
