@@ -1,0 +1,15 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/(main\\.c|uplink/.*)$")
+file(GLOB uplink_sources CONFIGURE_DEPENDS uplink/*.c)
+
+add_library(uplink STATIC ${uplink_sources} uplink/uplink.h)
+set_target_properties(uplink PROPERTIES LINKER_LANGUAGE C)
+target_link_libraries(uplink PUBLIC schema)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+    add_library(collector STATIC ${sources})
+    target_link_libraries(collector PUBLIC schema)
+
+    add_executable(stackwell-collector main.c)
+    target_link_libraries(stackwell-collector PRIVATE collector uplink)
+endif()
