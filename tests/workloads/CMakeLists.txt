@@ -1,0 +1,20 @@
+# Every NAME.c is a program to be profiled, and every libNAME.c a shared library. They are built as distributions
+# build theirs: optimised and without frame pointers.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
+add_compile_options(-O2 -g -fomit-frame-pointer)
+add_link_options(-Wl,--build-id)
+add_custom_target(workloads)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source IN LISTS sources)
+    get_filename_component(name ${source} NAME_WE)
+    if(name MATCHES "^lib")
+        add_library(${name} MODULE ${source})
+        set_target_properties(${name} PROPERTIES PREFIX "")
+    else()
+        add_executable(${name} ${source})
+    endif()
+    target_link_libraries(${name} PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+    add_dependencies(workloads ${name})
+endforeach()
