@@ -1,0 +1,28 @@
+"""Benchmarks, run by `./dev bench [NAME...]`.
+
+Each module NAME.py here is one benchmark; a name that starts with `_` is shared code. A benchmark has a docstring
+whose first line says what it measures, and a function that yields its figures:
+
+    def run() -> Iterator[Figure]:
+        yield Figure("peak resident memory", peak_bytes / 1e6, "MB", at_most=20)
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A measured value. One without a bound is given for context."""
+
+    name: str
+    value: float
+    unit: str = ""
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def met(self) -> bool | None:
+        if self.at_least is None and self.at_most is None:
+            return None
+        high_enough = self.at_least is None or self.value >= self.at_least
+        return high_enough and (self.at_most is None or self.value <= self.at_most)

@@ -1,0 +1,167 @@
+"""A `stackwell serve` process on free ports."""
+
+import http.client
+import json
+import re
+import select
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlencode
+
+from harness import process
+from harness.paths import STACKWELL
+from harness.process import Word
+
+TIMEOUT_SECONDS = 30
+BANNER = re.compile(r"stackwell (\S+): dashboard on http://127\.0\.0\.1:(\d+), collectors on 127\.0\.0\.1:(\d+)\n")
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def text(self) -> str:
+        return self.body.decode()
+
+    def json(self) -> dict[str, Any]:
+        return json.loads(self.body)
+
+
+def _target(path: str, parameters: Mapping[str, object]) -> str:
+    """`from` is a Python keyword, so it is written `from_`."""
+    query = urlencode({name.removesuffix("_"): value for name, value in parameters.items()}, doseq=True)
+    return f"{path}?{query}" if query else path
+
+
+class Server:
+    """`with Server(folder) as server:` starts it, and checks at the end that it stops cleanly.
+
+    After stop() or kill(), start() brings it back on the same ports and folder.
+    """
+
+    def __init__(self, data: Path, *flags: Word, env: Mapping[str, str] | None = None) -> None:
+        self.data = data
+        self.flags = [str(flag) for flag in flags]
+        self.version = ""
+        self.http_port = 0
+        self.ingest_port = 0
+        self._environment = process.clean_environment(**(env or {}))
+        self._process: subprocess.Popen[str] | None = None
+        self._log = tempfile.NamedTemporaryFile("a", prefix="stackwell-", suffix=".log")  # noqa: SIM115
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._process and failure:
+            self.kill()
+        elif self._process:
+            self.stop()
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.http_port}"
+
+    @property
+    def ingest(self) -> str:
+        """What a collector takes as --server."""
+        return f"127.0.0.1:{self.ingest_port}"
+
+    @property
+    def pid(self) -> int:
+        assert self._process, "the server is not running"
+        return self._process.pid
+
+    @property
+    def stderr(self) -> str:
+        """Everything logged so far, across restarts."""
+        return Path(self._log.name).read_text(errors="replace")
+
+    def start(self) -> Self:
+        assert not self._process, "the server is running already"
+        addresses = ["--http", f"127.0.0.1:{self.http_port}", "--ingest", self.ingest]
+        self._process = subprocess.Popen(
+            [STACKWELL, "serve", "--data", self.data, *addresses, *self.flags],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=self._environment,
+            text=True,
+        )
+        stdout = self._process.stdout
+        assert stdout
+        line = stdout.readline() if select.select([stdout], [], [], TIMEOUT_SECONDS)[0] else ""
+        banner = BANNER.fullmatch(line)
+        if not banner:
+            self.kill()
+            raise AssertionError(f"the server did not start; it printed {line!r} and logged:\n{self.stderr}")
+
+        self.version, self.http_port, self.ingest_port = banner[1], int(banner[2]), int(banner[3])
+        return self
+
+    def stop(self) -> None:
+        status = self._end(signal.SIGTERM)
+        assert status == 0, f"the server ended with status {status}:\n{self.stderr}"
+
+    def kill(self) -> None:
+        self._end(signal.SIGKILL)
+
+    def restart(self) -> None:
+        """Stops the server cleanly if it is running, and starts it again."""
+        if self._process:
+            self.stop()
+        self.start()
+
+    def _end(self, signal_number: int) -> int:
+        assert self._process, "the server is not running"
+        ending, self._process = self._process, None
+        with ending:
+            try:
+                ending.send_signal(signal_number)
+                return ending.wait(TIMEOUT_SECONDS)
+            finally:
+                ending.kill()
+
+    def request(
+        self, method: str, target: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
+    ) -> Response:
+        """One request on a new connection. http.client never goes through a proxy."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.http_port, timeout=TIMEOUT_SECONDS)
+        try:
+            connection.request(method, target, body, dict(headers or {}))
+            answer = connection.getresponse()
+            return Response(answer.status, answer.headers, answer.read())
+        finally:
+            connection.close()
+
+    def get(self, path: str, **parameters: object) -> Response:
+        return self.request("GET", _target(path, parameters))
+
+    def delete(self, path: str, **parameters: object) -> Response:
+        return self.request("DELETE", _target(path, parameters))
+
+    def api(self, route: str, **parameters: object) -> dict[str, Any]:
+        """The answer of /api/v1/ROUTE, which must succeed: `server.api("top", query="{}", from_="now-5m")`."""
+        response = self.get(f"/api/v1/{route}", **parameters)
+        assert response.status == 200, f"{route}: {response.status} {response.text}"
+        return response.json()
+
+    def live_url(self, **parameters: object) -> str:
+        return f"ws://127.0.0.1:{self.http_port}{_target('/api/v1/live', parameters)}"
+
+    def cpu_seconds(self) -> float:
+        return process.cpu_seconds(self.pid)
+
+    def rss_bytes(self) -> int:
+        return process.rss_bytes(self.pid)
+
+    def peak_rss_bytes(self) -> int:
+        return process.peak_rss_bytes(self.pid)
