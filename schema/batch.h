@@ -102,7 +102,7 @@ struct batch {
     bool fresh;
     int64_t start_us;               /* No sample is earlier, and all lie in the same UTC day as this. */
     uint32_t tick_us;               /* Times are rounded down to start_us plus a multiple of this. */
-    const struct batch_part *parts; /* At most one for each scope. */
+    const struct batch_part *parts; /* At most one for each service. */
     size_t part_count;
 };
 

@@ -1,0 +1,188 @@
+#include "schema/batch_encoder.h"
+
+#include <assert.h>
+
+#include "common/clock.h"
+#include "common/hash.h"
+#include "schema/dictionary.h"
+#include "schema/wire.h"
+
+/* What the receiver has been sent for one service. Threads and series are interned as the bytes that describe them. */
+struct scope {
+    struct dictionary *stacks;
+    struct dictionary *threads;
+    struct dictionary *series;
+};
+
+struct batch_encoder {
+    struct dictionary *services; /* Scope n is string n + 1. NULL when the next batch is fresh. */
+    ARRAY(struct scope) scopes;
+    size_t definition_count;
+    int64_t day;
+};
+
+struct batch_encoder *batch_encoder_new(void)
+{
+    return memory_new(1, sizeof(struct batch_encoder));
+}
+
+void batch_encoder_reset(struct batch_encoder *encoder)
+{
+    for (size_t i = 0; i < encoder->scopes.count; i++) {
+        dictionary_free(encoder->scopes.items[i].stacks);
+        dictionary_free(encoder->scopes.items[i].threads);
+        dictionary_free(encoder->scopes.items[i].series);
+    }
+    array_fini(&encoder->scopes);
+    dictionary_free(encoder->services);
+    *encoder = (struct batch_encoder){0};
+}
+
+void batch_encoder_free(struct batch_encoder *encoder)
+{
+    if (encoder)
+        batch_encoder_reset(encoder);
+    free(encoder);
+}
+
+static size_t memory_bytes(const struct batch_encoder *encoder)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < encoder->scopes.count; i++) {
+        const struct scope *scope = &encoder->scopes.items[i];
+
+        bytes += dictionary_bytes(scope->stacks) + dictionary_bytes(scope->threads) + dictionary_bytes(scope->series);
+    }
+    return bytes;
+}
+
+/* Numbers `key`, and says whether it is new. */
+static bool intern(struct dictionary *keys, struct span key, uint32_t *id)
+{
+    uint32_t known = dictionary_counts(keys).strings;
+
+    *id = dictionary_add_string(keys, key);
+    return *id > known;
+}
+
+static struct scope *enter_scope(struct batch_encoder *encoder, struct span service, struct batch_part *part)
+{
+    uint32_t id;
+
+    if (intern(encoder->services, service, &id)) {
+        *array_push(&encoder->scopes) = (struct scope){dictionary_new(), dictionary_new(), dictionary_new()};
+        part->service = service;
+    }
+    part->scope = id - 1;
+    return &encoder->scopes.items[part->scope];
+}
+
+/* Gives each of `from`'s threads its number in the scope, and lists the new ones in `to`. */
+static uint32_t *translate_threads(struct scope *scope, const struct translation *translation,
+                                   const struct batch_part *from, struct batch_part *to, struct arena *arena)
+{
+    uint32_t *numbers = arena_new(arena, from->thread_count + 1, sizeof *numbers);
+    struct thread *added = arena_new(arena, from->thread_count, sizeof *added);
+
+    for (size_t i = 0; i < from->thread_count; i++) {
+        struct thread thread = from->threads[i];
+
+        thread.name = translation->strings.items[thread.name];
+        thread.process = translation->strings.items[thread.process];
+        if (intern(scope->threads, span_of(&thread, sizeof thread), &numbers[i + 1]))
+            added[to->thread_count++] = thread;
+    }
+    to->threads = added;
+    return numbers;
+}
+
+/* 128 bits of hash stand for a series, whose labels can be longer than a dictionary's strings. */
+static void fingerprint_series(const struct series *series, uint64_t fingerprint[2])
+{
+    for (uint64_t half = 0; half < 2; half++) {
+        uint64_t hash = hash_bytes(series->unit, hash_bytes(series->type, series->flags * 2 + half));
+
+        for (size_t i = 0; i < series->labels.count; i++)
+            hash = hash_bytes(series->labels.items[i].value, hash_bytes(series->labels.items[i].name, hash));
+        fingerprint[half] = hash;
+    }
+}
+
+static uint32_t *translate_series(struct scope *scope, const struct batch_part *from, struct batch_part *to,
+                                  struct arena *arena)
+{
+    uint32_t *numbers = arena_new(arena, from->series_count + 1, sizeof *numbers);
+    struct series *added = arena_new(arena, from->series_count, sizeof *added);
+
+    for (size_t i = 0; i < from->series_count; i++) {
+        uint64_t fingerprint[2];
+
+        fingerprint_series(&from->series[i], fingerprint);
+        if (intern(scope->series, span_of(fingerprint, sizeof fingerprint), &numbers[i + 1]))
+            added[to->series_count++] = from->series[i];
+    }
+    to->series = added;
+    return numbers;
+}
+
+static void translate_part(struct batch_encoder *encoder, const struct batch_part *from, struct batch_part *to,
+                           struct arena *arena)
+{
+    struct scope *scope = enter_scope(encoder, from->service, to);
+    struct definition_counts known = dictionary_counts(scope->stacks);
+    struct translation translation = {0};
+
+    translation_add(&translation, scope->stacks, &from->definitions);
+    to->definitions = dictionary_since(scope->stacks, known);
+    to->label_sets = from->label_sets;
+    to->label_set_count = from->label_set_count;
+
+    uint32_t *threads = translate_threads(scope, &translation, from, to, arena);
+    uint32_t *series = translate_series(scope, from, to, arena);
+    struct sample_run *runs = arena_new(arena, from->run_count, sizeof *runs);
+
+    for (size_t i = 0; i < from->run_count; i++) {
+        const struct sample_run *run = &from->runs[i];
+        struct sample *samples = arena_new(arena, run->sample_count, sizeof *samples);
+
+        for (size_t k = 0; k < run->sample_count; k++) {
+            samples[k] = run->samples[k];
+            samples[k].stack = translation.nodes.items[samples[k].stack];
+            samples[k].thread = threads[samples[k].thread];
+        }
+        runs[i] = *run;
+        runs[i].series = series[run->series];
+        runs[i].samples = samples;
+    }
+    to->runs = runs;
+    to->run_count = from->run_count;
+    translation_fini(&translation);
+}
+
+void batch_encoder_put(struct batch_encoder *encoder, const struct batch *batch, size_t table_budget, size_t max_bytes,
+                       struct buffer *out)
+{
+    int64_t day = batch->start_us / US_PER_DAY;
+    struct arena arena = arena_with_limit(SIZE_MAX);
+    struct batch encoded = *batch;
+
+    assert(batch->fresh);
+    if (day != encoder->day || encoder->definition_count > table_budget || memory_bytes(encoder) > max_bytes ||
+        encoder->scopes.count + batch->part_count > BATCH_MAX_SCOPES)
+        batch_encoder_reset(encoder);
+
+    encoded.fresh = !encoder->services;
+    if (encoded.fresh)
+        encoder->services = dictionary_new();
+    encoder->day = day;
+
+    struct batch_part *parts = arena_new(&arena, batch->part_count, sizeof *parts);
+    for (size_t i = 0; i < batch->part_count; i++)
+        translate_part(encoder, &batch->parts[i], &parts[i], &arena);
+    encoded.parts = parts;
+
+    encoder->definition_count += batch_definition_count(&encoded);
+    wire_put_batch(out, &encoded);
+    arena_fini(&arena);
+}

@@ -1,0 +1,292 @@
+#include "schema/dictionary.h"
+
+#include <assert.h>
+
+#include "common/hash.h"
+
+/* Entry 0 of each table is the "none" of its kind, so numbers are indexes. */
+struct dictionary {
+    ARRAY(struct span) strings;
+    ARRAY(struct module) modules;
+    ARRAY(struct location) locations;
+    ARRAY(struct node) nodes;
+    struct arena text;
+
+    /* Built on first use: a dictionary that is loaded only to be read never pays for them. */
+    struct hash_index string_index;
+    struct hash_index module_index;
+    struct hash_index location_index;
+    struct hash_index node_index;
+    bool indexed;
+
+    size_t limit_bytes;
+    uint32_t over_budget; /* That marker's location, once there is one. */
+};
+
+/* Both are hashed and compared as bytes. */
+static_assert(sizeof(struct module) == 16 && sizeof(struct location) == 32, "no padding");
+
+struct dictionary *dictionary_new(void)
+{
+    struct dictionary *dictionary = memory_new(1, sizeof *dictionary);
+
+    array_extend(&dictionary->strings, 1);
+    array_extend(&dictionary->modules, 1);
+    array_extend(&dictionary->locations, 1);
+    array_extend(&dictionary->nodes, 1);
+    dictionary->text = arena_with_limit(SIZE_MAX);
+    dictionary->limit_bytes = SIZE_MAX;
+    return dictionary;
+}
+
+void dictionary_free(struct dictionary *dictionary)
+{
+    if (!dictionary)
+        return;
+    array_fini(&dictionary->strings);
+    array_fini(&dictionary->modules);
+    array_fini(&dictionary->locations);
+    array_fini(&dictionary->nodes);
+    arena_fini(&dictionary->text);
+    hash_index_fini(&dictionary->string_index);
+    hash_index_fini(&dictionary->module_index);
+    hash_index_fini(&dictionary->location_index);
+    hash_index_fini(&dictionary->node_index);
+    free(dictionary);
+}
+
+void dictionary_set_limit(struct dictionary *dictionary, size_t limit_bytes)
+{
+    dictionary->limit_bytes = limit_bytes;
+}
+
+size_t dictionary_bytes(const struct dictionary *dictionary)
+{
+    return sizeof *dictionary + dictionary->text.used_bytes + array_bytes(&dictionary->strings) +
+           array_bytes(&dictionary->modules) + array_bytes(&dictionary->locations) + array_bytes(&dictionary->nodes) +
+           hash_index_bytes(&dictionary->string_index) + hash_index_bytes(&dictionary->module_index) +
+           hash_index_bytes(&dictionary->location_index) + hash_index_bytes(&dictionary->node_index);
+}
+
+struct definition_counts dictionary_counts(const struct dictionary *dictionary)
+{
+    return (struct definition_counts){
+        .strings = (uint32_t)dictionary->strings.count - 1,
+        .modules = (uint32_t)dictionary->modules.count - 1,
+        .locations = (uint32_t)dictionary->locations.count - 1,
+        .nodes = (uint32_t)dictionary->nodes.count - 1,
+    };
+}
+
+static bool is_full(const struct dictionary *dictionary)
+{
+    return dictionary->limit_bytes != SIZE_MAX && dictionary_bytes(dictionary) >= dictionary->limit_bytes;
+}
+
+static uint64_t hash_module(const struct module *module)
+{
+    return hash_bytes(span_of(module, sizeof *module), 0);
+}
+
+static uint64_t hash_location(const struct location *location)
+{
+    return hash_bytes(span_of(location, sizeof *location), 0);
+}
+
+static void build_indexes(struct dictionary *dictionary)
+{
+    for (uint32_t id = dictionary->string_index.count + 1; id < dictionary->strings.count; id++)
+        hash_index_add(&dictionary->string_index, hash_bytes(dictionary->strings.items[id], 0), id);
+    for (uint32_t id = dictionary->module_index.count + 1; id < dictionary->modules.count; id++)
+        hash_index_add(&dictionary->module_index, hash_module(&dictionary->modules.items[id]), id);
+
+    for (uint32_t id = dictionary->location_index.count + 1; id < dictionary->locations.count; id++) {
+        hash_index_add(&dictionary->location_index, hash_location(&dictionary->locations.items[id]), id);
+        if (dictionary->locations.items[id].kind == LOCATION_OVER_BUDGET)
+            dictionary->over_budget = id;
+    }
+    for (uint32_t id = dictionary->node_index.count + 1; id < dictionary->nodes.count; id++) {
+        struct node node = dictionary->nodes.items[id];
+
+        hash_index_add(&dictionary->node_index, hash_mix(node.parent, node.location), id);
+    }
+    dictionary->indexed = true;
+}
+
+static struct hash_probe begin_lookup(struct dictionary *dictionary, const struct hash_index *index, uint64_t hash)
+{
+    if (!dictionary->indexed)
+        build_indexes(dictionary);
+    return hash_index_probe(index, hash);
+}
+
+static void append_string(struct dictionary *dictionary, struct span text)
+{
+    *array_push(&dictionary->strings) = span_of(arena_copy_text(&dictionary->text, text), text.len);
+}
+
+uint32_t dictionary_add_string(struct dictionary *dictionary, struct span text)
+{
+    if (text.len == 0)
+        return 0;
+    text.len = MIN(text.len, STRING_MAX_BYTES);
+
+    struct hash_probe probe = begin_lookup(dictionary, &dictionary->string_index, hash_bytes(text, 0));
+    uint32_t id;
+
+    while (hash_index_next(&dictionary->string_index, &probe, &id)) {
+        if (span_equal(dictionary->strings.items[id], text))
+            return id;
+    }
+    if (is_full(dictionary))
+        return DICTIONARY_NO_ROOM;
+
+    id = (uint32_t)dictionary->strings.count;
+    append_string(dictionary, text);
+    hash_index_add(&dictionary->string_index, probe.hash, id);
+    return id;
+}
+
+uint32_t dictionary_add_module(struct dictionary *dictionary, struct module module)
+{
+    if (module.path == DICTIONARY_NO_ROOM || module.build_id == DICTIONARY_NO_ROOM ||
+        module.architecture == DICTIONARY_NO_ROOM)
+        return DICTIONARY_NO_ROOM;
+
+    struct hash_probe probe = begin_lookup(dictionary, &dictionary->module_index, hash_module(&module));
+    uint32_t id;
+
+    while (hash_index_next(&dictionary->module_index, &probe, &id)) {
+        if (memcmp(&dictionary->modules.items[id], &module, sizeof module) == 0)
+            return id;
+    }
+    if (is_full(dictionary))
+        return DICTIONARY_NO_ROOM;
+
+    id = (uint32_t)dictionary->modules.count;
+    *array_push(&dictionary->modules) = module;
+    hash_index_add(&dictionary->module_index, probe.hash, id);
+    return id;
+}
+
+static uint32_t over_budget_location(struct dictionary *dictionary)
+{
+    if (dictionary->over_budget)
+        return dictionary->over_budget;
+    return dictionary_add_location(dictionary, (struct location){.kind = LOCATION_OVER_BUDGET});
+}
+
+uint32_t dictionary_add_location(struct dictionary *dictionary, struct location location)
+{
+    bool is_marker = location.kind >= LOCATION_TRUNCATED;
+
+    if (is_marker)
+        location = (struct location){.kind = location.kind};
+    if (location.module == DICTIONARY_NO_ROOM || location.function == DICTIONARY_NO_ROOM ||
+        location.file == DICTIONARY_NO_ROOM)
+        return over_budget_location(dictionary);
+
+    struct hash_probe probe = begin_lookup(dictionary, &dictionary->location_index, hash_location(&location));
+    uint32_t id;
+
+    while (hash_index_next(&dictionary->location_index, &probe, &id)) {
+        if (memcmp(&dictionary->locations.items[id], &location, sizeof location) == 0)
+            return id;
+    }
+    if (!is_marker && is_full(dictionary))
+        return over_budget_location(dictionary);
+
+    id = (uint32_t)dictionary->locations.count;
+    *array_push(&dictionary->locations) = location;
+    hash_index_add(&dictionary->location_index, probe.hash, id);
+    if (location.kind == LOCATION_OVER_BUDGET)
+        dictionary->over_budget = id;
+    return id;
+}
+
+static bool is_node(const struct dictionary *dictionary, uint32_t id, uint32_t parent, uint32_t location)
+{
+    return dictionary->nodes.items[id].parent == parent && dictionary->nodes.items[id].location == location;
+}
+
+uint32_t dictionary_add_node(struct dictionary *dictionary, uint32_t parent, uint32_t location)
+{
+    /* Stacks arrive as chains, so a node's first child usually lies right behind it: no hashing, no cache miss. */
+    if (parent + 1 < dictionary->nodes.count && is_node(dictionary, parent + 1, parent, location))
+        return parent + 1;
+
+    struct hash_probe probe = begin_lookup(dictionary, &dictionary->node_index, hash_mix(parent, location));
+    uint32_t id;
+
+    while (hash_index_next(&dictionary->node_index, &probe, &id)) {
+        if (is_node(dictionary, id, parent, location))
+            return id;
+    }
+
+    /* A marker stands for all that lies beyond it. This is also what bounds the markers of a full dictionary. */
+    if (parent != 0 && dictionary->nodes.items[parent].location == dictionary->over_budget)
+        return parent;
+
+    bool always_fits = location == dictionary->over_budget ||
+                       (parent == 0 && dictionary->locations.items[location].kind >= LOCATION_TRUNCATED);
+    if (!always_fits && is_full(dictionary))
+        return dictionary_add_node(dictionary, parent, over_budget_location(dictionary));
+
+    id = (uint32_t)dictionary->nodes.count;
+    *array_push(&dictionary->nodes) = (struct node){.parent = parent, .location = location};
+    hash_index_add(&dictionary->node_index, probe.hash, id);
+    return id;
+}
+
+const struct span *dictionary_strings(const struct dictionary *dictionary)
+{
+    return dictionary->strings.items;
+}
+
+const struct module *dictionary_modules(const struct dictionary *dictionary)
+{
+    return dictionary->modules.items;
+}
+
+const struct location *dictionary_locations(const struct dictionary *dictionary)
+{
+    return dictionary->locations.items;
+}
+
+const struct node *dictionary_nodes(const struct dictionary *dictionary)
+{
+    return dictionary->nodes.items;
+}
+
+struct definitions dictionary_since(const struct dictionary *dictionary, struct definition_counts known)
+{
+    struct definition_counts end = dictionary_counts(dictionary);
+
+    return (struct definitions){
+        .known = known,
+        .added.strings = end.strings - known.strings,
+        .added.modules = end.modules - known.modules,
+        .added.locations = end.locations - known.locations,
+        .added.nodes = end.nodes - known.nodes,
+        .strings = dictionary->strings.items + known.strings + 1,
+        .modules = dictionary->modules.items + known.modules + 1,
+        .locations = dictionary->locations.items + known.locations + 1,
+        .nodes = dictionary->nodes.items + known.nodes + 1,
+    };
+}
+
+void dictionary_load(struct dictionary *dictionary, const struct definitions *definitions)
+{
+    struct definition_counts counts = dictionary_counts(dictionary);
+
+    assert(memcmp(&counts, &definitions->known, sizeof counts) == 0);
+    for (uint32_t i = 0; i < definitions->added.strings; i++)
+        append_string(dictionary, definitions->strings[i]);
+    for (uint32_t i = 0; i < definitions->added.modules; i++)
+        *array_push(&dictionary->modules) = definitions->modules[i];
+    for (uint32_t i = 0; i < definitions->added.locations; i++)
+        *array_push(&dictionary->locations) = definitions->locations[i];
+    for (uint32_t i = 0; i < definitions->added.nodes; i++)
+        *array_push(&dictionary->nodes) = definitions->nodes[i];
+    dictionary->indexed = false;
+}
