@@ -43,7 +43,7 @@ def run_collector(
 
 
 def perf_events_denial() -> str | None:
-    """Why this process may not sample itself, or None. It asks the kernel, so a broken collector cannot cause a skip."""
+    """Why this process may not sample itself, or None. It asks the kernel, so a broken collector causes no skip."""
     software, cpu_clock, period_ns = 1, 0, 10_000_000
     disabled, exclude_kernel, exclude_hypervisor = 1 << 0, 1 << 5, 1 << 6
     flags = disabled | exclude_kernel | exclude_hypervisor
