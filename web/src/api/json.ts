@@ -1,0 +1,54 @@
+/** A JSON object whose fields are checked as they are read. Fields that nobody reads may be anything. */
+export class Fields {
+  readonly #fields: Record<string, unknown>;
+  readonly #path: string;
+
+  constructor(value: unknown, path = "answer") {
+    if (typeof value !== "object" || value === null || Array.isArray(value)) {
+      throw new Error(`${path} is not an object`);
+    }
+    this.#fields = value as Record<string, unknown>;
+    this.#path = path;
+  }
+
+  has(name: string): boolean {
+    return this.#fields[name] !== undefined && this.#fields[name] !== null;
+  }
+
+  string(name: string): string {
+    return this.#read(name, "a string", (value) => typeof value === "string");
+  }
+
+  number(name: string): number {
+    return this.#read(name, "a number", isNumber);
+  }
+
+  numbers(name: string): number[] {
+    return this.#read(name, "a list of numbers", isNumberList);
+  }
+
+  object(name: string): Fields {
+    return new Fields(this.#fields[name], `${this.#path}.${name}`);
+  }
+
+  objects(name: string): Fields[] {
+    const items: unknown[] = this.#read(name, "a list", Array.isArray);
+    return items.map((item, index) => new Fields(item, `${this.#path}.${name}[${index}]`));
+  }
+
+  #read<T>(name: string, expected: string, isValid: (value: unknown) => value is T): T {
+    const value = this.#fields[name];
+    if (!isValid(value)) {
+      throw new Error(`${this.#path}.${name} is not ${expected}`);
+    }
+    return value;
+  }
+}
+
+function isNumber(value: unknown): value is number {
+  return Number.isFinite(value);
+}
+
+function isNumberList(value: unknown): value is number[] {
+  return Array.isArray(value) && value.every(isNumber);
+}

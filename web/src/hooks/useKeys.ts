@@ -1,0 +1,27 @@
+import { useLayoutEffect } from "preact/hooks";
+
+/** Actions by `KeyboardEvent.key`. */
+export type KeyBindings = Record<string, (event: KeyboardEvent) => void>;
+
+/** Binds keys for the whole page, except where they already mean something. */
+export function useKeys(bindings: KeyBindings): void {
+  useLayoutEffect(() => {
+    function onKeyDown(event: KeyboardEvent) {
+      const action = bindings[event.key];
+      if (action !== undefined && !isSpokenFor(event)) {
+        event.preventDefault();
+        action(event);
+      }
+    }
+    addEventListener("keydown", onKeyDown);
+    return () => removeEventListener("keydown", onKeyDown);
+  }, [bindings]);
+}
+
+function isSpokenFor(event: KeyboardEvent): boolean {
+  if (event.ctrlKey || event.metaKey || event.altKey) {
+    return true;
+  }
+  const owners = event.key === "Enter" ? "input, select, dialog, button, a" : "input, select, dialog";
+  return event.target instanceof Element && event.target.closest(owners) !== null;
+}

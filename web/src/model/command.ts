@@ -1,0 +1,13 @@
+const WILDCARD_HOSTS = ["0.0.0.0", "[::]", ""];
+
+/** The command that sends a profile to this server, given the address its ingest port is bound to. */
+export function collectorCommand(ingest: string, pageHost: string): string {
+  const colon = ingest.lastIndexOf(":");
+  const address = WILDCARD_HOSTS.includes(ingest.slice(0, colon)) ? pageHost + ingest.slice(colon) : ingest;
+  return `stackwell-collector --server ${shellWord(address)} -- COMMAND`;
+}
+
+/** The brackets of an IPv6 address, for one, are a pattern to a shell. */
+function shellWord(text: string): string {
+  return /^[\w.:-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

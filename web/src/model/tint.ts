@@ -1,0 +1,48 @@
+import type { Frame } from "./tree";
+
+/** A frame's colour, apart from the theme. It depends on names alone, so it holds across updates and visits. */
+export interface Tint {
+  /** An OKLCH hue, in degrees. */
+  hue: number;
+  /** Multiplies the theme's chroma: 0 is grey. */
+  strength: number;
+  /** From -1 to 1: a small change of lightness that sets a function off from its neighbours. */
+  shade: number;
+}
+
+const KERNEL_HUE = 58;
+const LOST_HUE = 20;
+
+/** Green to pink. The warm hues are kept for the kernel and for trouble. */
+const MODULE_HUES = [255, 150, 305, 195, 125, 280, 172, 335, 225];
+
+/** These lie under every program, so they stay quiet and let the program's own code stand out. */
+const SYSTEM_MODULE = /^(libc|libpthread|ld|ld-linux.*|ld-musl.*)([-.]|$)|^\[vdso\]$/;
+
+export function tintOf(frame: Frame): Tint {
+  const shade = (hash(frame.name) % 201) / 100 - 1;
+  switch (frame.kind) {
+    case "kernel":
+      return { hue: KERNEL_HUE, strength: 1.3, shade };
+    case "lost":
+      return { hue: LOST_HUE, strength: 1.1, shade: 0 };
+    case "root":
+    case "truncated":
+    case "over_budget":
+      return { hue: 0, strength: 0, shade: 0 };
+  }
+  if (SYSTEM_MODULE.test(frame.module)) {
+    return { hue: 255, strength: 0.25, shade };
+  }
+  const hue = MODULE_HUES[hash(frame.module || frame.kind) % MODULE_HUES.length] ?? 0;
+  return { hue, strength: 1, shade };
+}
+
+/** 32-bit FNV-1a. */
+function hash(text: string): number {
+  let value = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++) {
+    value = Math.imul(value ^ text.charCodeAt(index), 0x01000193);
+  }
+  return value >>> 0;
+}
