@@ -15,12 +15,34 @@ struct http_server;
 struct http_request;
 struct websocket;
 
+struct http_limits {
+    size_t connections;      /* WebSockets included. One more gets a 503. */
+    size_t head_bytes;       /* The request line and the headers: 414 or 431. */
+    size_t body_bytes;       /* 413. */
+    size_t all_bodies_bytes; /* Of the requests in progress: 503. */
+    uint64_t idle_ms;        /* Between requests. */
+    uint64_t head_ms;        /* From a request's first byte to the end of its headers: 408. */
+    /* A body (408) or an answer has to move by `progress_bytes` in every `progress_ms`. */
+    size_t progress_bytes;
+    uint64_t progress_ms;
+    /* A WebSocket is pinged this often, and has twice as long to answer. */
+    uint16_t ping_seconds;
+};
+
+/* The defaults allow fewer connections where those would take more than half of RLIMIT_NOFILE. */
+struct http_limits http_default_limits(void);
+
 /* Must lead to exactly one http_respond() or websocket_accept(), now or later. The request lives until then. */
 typedef void http_handler(struct http_request *request, void *context);
 
-/* Takes over `listen_fd`, which is listening already, even if it fails. */
+/*
+ * Takes over `listen_fd`, which is listening already, even if it fails. After a failure, run the loop before closing
+ * it. From here on the process ignores SIGPIPE.
+ */
 struct http_server *http_server_open(uv_loop_t *loop, int listen_fd, http_handler *handler, void *context,
                                      struct error *err);
+struct http_server *http_server_open_with_limits(uv_loop_t *loop, int listen_fd, const struct http_limits *limits,
+                                                 http_handler *handler, void *context, struct error *err);
 /* Stops listening and closes every connection. Unanswered requests are abandoned, and still have to be answered. */
 void http_server_close(struct http_server *server);
 /* Call after http_server_close(), once the loop has run dry. It may run the loop again. */

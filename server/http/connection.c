@@ -1,0 +1,411 @@
+/*
+ * A connection serves one request at a time. Pipelined ones wait as bytes, so answers leave in order, and a client
+ * that does not read them stops being read.
+ *
+ *     IDLE -> HEAD -> BODY -> HANDLING -> WRITING -> IDLE, or LINGERING
+ *                                `-> handed to libwebsockets
+ *
+ * Every state but HANDLING has a deadline, and they share one timer.
+ */
+#include "server/http/connection.h"
+
+#include <assert.h>
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include "common/memory.h"
+#include "server/http/answer.h"
+#include "server/http/parser.h"
+#include "server/http/websocket.h"
+
+/* The size of one read, and how much may wait unparsed before reading stops. */
+#define READ_BYTES (64 * KIB)
+/* Closing on unread input resets the connection, which can destroy the last answer before the client has seen it. */
+#define LINGER_MS 2000
+/* See watch_for_departure(). */
+#define DEPARTURE_POLL_MS 50
+
+enum state {
+    STATE_IDLE,
+    STATE_HEAD,
+    STATE_BODY,
+    STATE_HANDLING,
+    STATE_WRITING,
+    STATE_LINGERING,
+    STATE_CLOSED,
+};
+
+struct http_connection {
+    uv_tcp_t socket;
+    uv_timer_t timer;
+    struct http_server *server;
+    LIST_ENTRY(http_connection) link;
+    enum state state;
+
+    struct buffer input;
+    bool input_ended;
+    struct http_parser *parser;
+    struct http_request *request; /* While HANDLING. */
+    size_t body_bytes;            /* Our share of the server's all_bodies_bytes. */
+    size_t progress_mark;         /* Bytes received or unsent when the timer was last set. */
+
+    uv_write_t interim_write;
+    uv_write_t answer_write;
+    uv_shutdown_t shutdown;
+    struct buffer answer_head;
+    struct buffer answer_body;
+    size_t head_bytes_sent; /* Ahead of the answer, by watch_for_departure(). */
+    bool keep_alive;
+};
+
+static void advance(struct http_connection *connection);
+static void on_timer(uv_timer_t *timer);
+
+static uv_stream_t *stream_of(struct http_connection *connection)
+{
+    return (uv_stream_t *)&connection->socket;
+}
+
+static int fd_of(struct http_connection *connection)
+{
+    int fd = -1;
+
+    uv_fileno((uv_handle_t *)&connection->socket, &fd);
+    return fd;
+}
+
+static void enter(struct http_connection *connection, enum state state, uint64_t timeout_ms)
+{
+    connection->state = state;
+    if (timeout_ms > 0)
+        uv_timer_start(&connection->timer, on_timer, timeout_ms, timeout_ms);
+    else
+        uv_timer_stop(&connection->timer);
+}
+
+static void charge_body(struct http_connection *connection, size_t body_bytes)
+{
+    connection->server->all_bodies_bytes += body_bytes - connection->body_bytes;
+    connection->body_bytes = body_bytes;
+}
+
+static void on_timer_closed(uv_handle_t *timer)
+{
+    struct http_connection *connection = timer->data;
+
+    http_parser_free(connection->parser);
+    buffer_fini(&connection->input);
+    buffer_fini(&connection->answer_head);
+    buffer_fini(&connection->answer_body);
+    free(connection);
+}
+
+static void on_socket_closed(uv_handle_t *socket)
+{
+    struct http_connection *connection = socket->data;
+
+    uv_close((uv_handle_t *)&connection->timer, on_timer_closed);
+}
+
+void http_connection_close(struct http_connection *connection)
+{
+    struct http_request *request = connection->request;
+
+    if (connection->state == STATE_CLOSED)
+        return;
+
+    enter(connection, STATE_CLOSED, 0);
+    charge_body(connection, 0);
+    LIST_REMOVE(connection, link);
+    connection->server->connection_count--;
+    uv_close((uv_handle_t *)&connection->socket, on_socket_closed);
+
+    if (request) {
+        request->connection = NULL;
+        if (request->abandoned)
+            request->abandoned(request->abandoned_context);
+    }
+}
+
+/* With what the kernel holds: it takes more only after megabytes have left, which would hide a slow reader's progress.
+ */
+static size_t unsent_bytes(struct http_connection *connection)
+{
+    int in_kernel = 0;
+
+    ioctl(fd_of(connection), SIOCOUTQ, &in_kernel);
+    return uv_stream_get_write_queue_size(stream_of(connection)) + (size_t)in_kernel;
+}
+
+static void on_answer_written(uv_write_t *write, int status)
+{
+    struct http_connection *connection = write->handle->data;
+
+    buffer_fini(&connection->answer_head);
+    buffer_fini(&connection->answer_body);
+    if (connection->state == STATE_CLOSED)
+        return;
+
+    if (status == 0 && connection->keep_alive) {
+        enter(connection, STATE_IDLE, connection->server->limits.idle_ms);
+        advance(connection);
+    } else if (status == 0 && uv_shutdown(&connection->shutdown, stream_of(connection), NULL) == 0) {
+        enter(connection, STATE_LINGERING, LINGER_MS);
+        advance(connection);
+    } else {
+        http_connection_close(connection);
+    }
+}
+
+static void write_answer(struct http_connection *connection)
+{
+    struct buffer *head = &connection->answer_head;
+    struct buffer *body = &connection->answer_body;
+
+    buffer_consume(head, connection->head_bytes_sent);
+    connection->head_bytes_sent = 0;
+
+    uv_buf_t parts[] = {{.base = (char *)head->data, .len = head->len}, {.base = (char *)body->data, .len = body->len}};
+    if (uv_write(&connection->answer_write, stream_of(connection), parts, body->len ? 2 : 1, on_answer_written) != 0) {
+        http_connection_close(connection);
+        return;
+    }
+    connection->progress_mark = unsent_bytes(connection);
+    enter(connection, STATE_WRITING, connection->server->limits.progress_ms);
+}
+
+void http_respond(struct http_request *request, int status, const char *content_type, struct buffer *body)
+{
+    struct http_connection *connection = request->connection;
+
+    if (connection) {
+        if (http_answer_put_head(&connection->answer_head, request, status, content_type, body->len)) {
+            connection->answer_body = *body;
+            *body = (struct buffer){0};
+        }
+        connection->keep_alive = request->keep_alive;
+        connection->request = NULL;
+        charge_body(connection, 0);
+        write_answer(connection);
+    }
+    buffer_fini(body);
+    http_request_free(request);
+}
+
+void http_respond_error(struct http_request *request, int status, const char *code, const char *message)
+{
+    struct buffer body = {0};
+
+    http_answer_put_error(&body, code, message, request->refusal.parameter);
+    http_respond(request, status, "application/json", &body);
+}
+
+void websocket_accept(struct http_request *request, const struct websocket_callbacks *callbacks, void *context)
+{
+    struct http_connection *connection = request->connection;
+    /* libuv closes the descriptor with its handle, so libwebsockets needs one of its own. */
+    int fd = connection ? fcntl(fd_of(connection), F_DUPFD_CLOEXEC, 0) : -1;
+
+    assert(request->wants_websocket);
+    if (fd < 0) {
+        http_respond_error(request, 503, "unavailable", "the server has no file descriptor left; try again");
+        callbacks->closed(context);
+        return;
+    }
+
+    connection->request = NULL;
+    http_connection_close(connection);
+    websocket_hub_adopt(connection->server->websockets, fd, http_header(request, "Sec-WebSocket-Key"),
+                        buffer_span(&connection->input), callbacks, context);
+    http_request_free(request);
+}
+
+static void dispatch(struct http_connection *connection)
+{
+    struct http_request *request = http_parser_take(connection->parser);
+    const struct http_refusal *refusal = &request->refusal;
+
+    request->connection = connection;
+    connection->request = request;
+    enter(connection, STATE_HANDLING, 0);
+    if (refusal->status) {
+        request->keep_alive = false;
+        http_respond_error(request, refusal->status, refusal->code, refusal->message);
+    } else {
+        connection->server->handler(request, connection->server->context);
+    }
+}
+
+static void refuse(struct http_connection *connection, int status, const char *code, const char *message)
+{
+    http_request_refuse(http_parser_request(connection->parser), status, code, "%s", message);
+    dispatch(connection);
+}
+
+static void begin_body(struct http_connection *connection)
+{
+    static const char go_on[] = HTTP_ANSWER_START "100 Continue\r\n\r\n";
+    uv_buf_t interim = uv_buf_init((char *)go_on, sizeof go_on - 1);
+
+    connection->progress_mark = 0;
+    enter(connection, STATE_BODY, connection->server->limits.progress_ms);
+    if (http_parser_request(connection->parser)->expects_continue &&
+        uv_write(&connection->interim_write, stream_of(connection), &interim, 1, NULL) != 0)
+        http_connection_close(connection);
+}
+
+static void parse_input(struct http_connection *connection)
+{
+    struct http_server *server = connection->server;
+
+    if (connection->state == STATE_IDLE && connection->input.len > 0)
+        enter(connection, STATE_HEAD, server->limits.head_ms);
+
+    while (connection->state == STATE_HEAD || connection->state == STATE_BODY) {
+        struct span rest = buffer_span(&connection->input);
+        enum http_parser_event event = http_parser_feed(connection->parser, &rest);
+
+        buffer_consume(&connection->input, connection->input.len - rest.len);
+        charge_body(connection, http_parser_request(connection->parser)->body.len);
+
+        if (server->all_bodies_bytes > server->limits.all_bodies_bytes)
+            refuse(connection, 503, "unavailable", "the server is busy with other uploads; try again");
+        else if (event == HTTP_PARSER_REQUEST)
+            dispatch(connection);
+        else if (event == HTTP_PARSER_HEAD)
+            begin_body(connection);
+        else
+            break;
+    }
+}
+
+/*
+ * The end of the input can mean that the client has gone, or that it has shut down its sending half and is waiting, as
+ * `nc -N` does. Only sending tells them apart: one that has gone answers with a reset. So send the bytes that every
+ * answer starts with, and look out for that reset.
+ */
+static void watch_for_departure(struct http_connection *connection)
+{
+    uv_buf_t start = uv_buf_init((char *)HTTP_ANSWER_START, sizeof HTTP_ANSWER_START - 1);
+    int sent = connection->request->wants_websocket ? UV_EOF : uv_try_write(stream_of(connection), &start, 1);
+
+    if (sent < 0 && sent != UV_EAGAIN) {
+        http_connection_close(connection);
+        return;
+    }
+    connection->head_bytes_sent = (size_t)MAX(sent, 0);
+    enter(connection, STATE_HANDLING, DEPARTURE_POLL_MS);
+}
+
+static bool was_reset(struct http_connection *connection)
+{
+    struct pollfd socket = {.fd = fd_of(connection)};
+
+    return poll(&socket, 1, 0) > 0;
+}
+
+static void on_allocate(uv_handle_t *socket, size_t suggested, uv_buf_t *space)
+{
+    struct http_connection *connection = socket->data;
+
+    (void)suggested;
+    *space = uv_buf_init((char *)buffer_reserve(&connection->input, READ_BYTES), READ_BYTES);
+}
+
+static void on_read(uv_stream_t *socket, ssize_t len, const uv_buf_t *space)
+{
+    struct http_connection *connection = socket->data;
+
+    (void)space;
+    if (len >= 0)
+        connection->input.len += (size_t)len;
+    else if (len == UV_EOF)
+        connection->input_ended = true;
+    else
+        http_connection_close(connection);
+    advance(connection);
+}
+
+/* Does whatever the input allows in the present state, and decides whether to read more. */
+static void advance(struct http_connection *connection)
+{
+    parse_input(connection);
+    if (connection->state == STATE_CLOSED)
+        return;
+    if (connection->state == STATE_LINGERING || connection->input.len == 0)
+        buffer_fini(&connection->input);
+
+    if (!connection->input_ended && connection->input.len < READ_BYTES)
+        uv_read_start(stream_of(connection), on_allocate, on_read);
+    else
+        uv_read_stop(stream_of(connection));
+
+    if (!connection->input_ended || connection->state == STATE_WRITING)
+        return;
+    if (connection->state == STATE_HANDLING)
+        watch_for_departure(connection);
+    else if (connection->state == STATE_HEAD || connection->state == STATE_BODY)
+        refuse(connection, 400, "bad_request", "the request was cut short");
+    else
+        http_connection_close(connection);
+}
+
+/* Whether the count has moved far enough, up or down, since the last call. */
+static bool made_progress(struct http_connection *connection, size_t bytes)
+{
+    size_t moved = MAX(bytes, connection->progress_mark) - MIN(bytes, connection->progress_mark);
+
+    connection->progress_mark = bytes;
+    return moved >= connection->server->limits.progress_bytes;
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct http_connection *connection = timer->data;
+
+    switch (connection->state) {
+    case STATE_HEAD:
+        refuse(connection, 408, "timeout", "the headers arrived too slowly");
+        break;
+    case STATE_BODY:
+        if (!made_progress(connection, connection->body_bytes))
+            refuse(connection, 408, "timeout", "the body arrived too slowly");
+        break;
+    case STATE_HANDLING:
+        if (was_reset(connection))
+            http_connection_close(connection);
+        break;
+    case STATE_WRITING:
+        if (!made_progress(connection, unsent_bytes(connection)))
+            http_connection_close(connection);
+        break;
+    default:
+        http_connection_close(connection);
+    }
+}
+
+void http_connection_accept(struct http_server *server, enum http_admission admission)
+{
+    struct http_connection *connection = memory_new(1, sizeof *connection);
+
+    connection->server = server;
+    connection->parser = http_parser_new(&server->limits);
+    uv_tcp_init(server->listener.loop, &connection->socket);
+    uv_timer_init(server->listener.loop, &connection->timer);
+    connection->socket.data = connection;
+    connection->timer.data = connection;
+    LIST_INSERT_HEAD(&server->connections, connection, link);
+    server->connection_count++;
+
+    if (uv_accept((uv_stream_t *)&server->listener, stream_of(connection)) != 0 || admission == HTTP_DROP) {
+        http_connection_close(connection);
+    } else if (admission == HTTP_REFUSE) {
+        refuse(connection, 503, "unavailable", "the server has too many connections; try again");
+    } else {
+        uv_tcp_nodelay(&connection->socket, 1);
+        enter(connection, STATE_IDLE, server->limits.idle_ms);
+        advance(connection);
+    }
+}

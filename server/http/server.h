@@ -1,0 +1,21 @@
+/* What a server shares with its connections. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "server/http/http.h"
+
+struct http_connection;
+struct websocket_hub;
+
+struct http_server {
+    uv_tcp_t listener;
+    struct http_limits limits;
+    http_handler *handler;
+    void *context;
+
+    LIST_HEAD(, http_connection) connections;
+    size_t connection_count;
+    size_t all_bodies_bytes;
+    struct websocket_hub *websockets;
+};
