@@ -22,6 +22,7 @@ struct websocket {
 
     struct buffer message; /* LWS_PRE bytes for a frame's header, then the text. */
     size_t sent_bytes;
+    bool established;
     bool may_send;
     bool released; /* `closed` has been called. */
 };
@@ -89,10 +90,8 @@ static bool send_fragment(struct websocket *socket)
 /* False closes the socket. */
 static bool on_writable(struct websocket *socket)
 {
-    if (socket->released) {
-        lws_close_reason(socket->wsi, LWS_CLOSE_STATUS_GOINGAWAY, NULL, 0);
-        return false;
-    }
+    if (socket->released)
+        return true;
     if (socket->message.len > 0)
         return send_fragment(socket);
 
@@ -122,6 +121,7 @@ static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *ses
 
     switch (reason) {
     case LWS_CALLBACK_ESTABLISHED:
+        socket->established = true;
         lws_callback_on_writable(wsi);
         return 0;
     case LWS_CALLBACK_SERVER_WRITEABLE:
@@ -228,9 +228,13 @@ struct websocket_hub *websocket_hub_open(uv_loop_t *loop, const struct http_limi
 void websocket_hub_close(struct websocket_hub *hub)
 {
     hub->closing = true;
-    for (struct websocket *socket = LIST_FIRST(&hub->sockets); socket; socket = LIST_NEXT(socket, link)) {
+    for (struct websocket *socket = LIST_FIRST(&hub->sockets), *next; socket; socket = next) {
+        next = LIST_NEXT(socket, link);
         release(socket);
-        lws_callback_on_writable(socket->wsi);
+        if (socket->established)
+            lws_close_reason(socket->wsi, LWS_CLOSE_STATUS_GOINGAWAY, NULL, 0);
+        /* Failing a callback is the usual way to close, but on libuv version 4.1 then sends no close frame. */
+        lws_set_timeout(socket->wsi, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_SYNC);
     }
     uv_timer_start(&hub->farewell, on_farewell_over, hub->socket_count ? FAREWELL_MS : 0, 0);
 }
