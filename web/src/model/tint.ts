@@ -13,8 +13,10 @@ export interface Tint {
 const KERNEL_HUE = 58;
 const LOST_HUE = 20;
 
-/** Green to pink. The warm hues are kept for the kernel and for trouble. */
-const MODULE_HUES = [255, 150, 305, 195, 125, 280, 172, 335, 225];
+/** Programs are blues and libraries are not, so the two never blend. Orange and red are for the kernel and trouble. */
+const PROGRAM_HUES = [232, 256, 280];
+const LIBRARY_HUES = [112, 150, 190, 315, 348];
+const LIBRARY = /^lib|\.so(\.|$)/;
 
 /** These lie under every program, so they stay quiet and let the program's own code stand out. */
 const SYSTEM_MODULE = /^(libc|libpthread|ld|ld-linux.*|ld-musl.*)([-.]|$)|^\[vdso\]$/;
@@ -32,9 +34,10 @@ export function tintOf(frame: Frame): Tint {
       return { hue: 0, strength: 0, shade: 0 };
   }
   if (SYSTEM_MODULE.test(frame.module)) {
-    return { hue: 255, strength: 0.25, shade };
+    return { hue: 255, strength: 0.15, shade };
   }
-  const hue = MODULE_HUES[hash(frame.module || frame.kind) % MODULE_HUES.length] ?? 0;
+  const hues = frame.kind === "native" && !LIBRARY.test(frame.module) ? PROGRAM_HUES : LIBRARY_HUES;
+  const hue = hues[hash(frame.module || frame.kind) % hues.length] ?? 0;
   return { hue, strength: 1, shade };
 }
 

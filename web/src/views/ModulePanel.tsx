@@ -15,7 +15,7 @@ export function ModulePanel({ tree, zoom, palette }: { tree: Tree; zoom: number;
 
   return (
     <section aria-label="Modules">
-      <h2>Self by module{zoom !== ROOT && ", in the zoom"}</h2>
+      <h2 class="clipped">Self by module{zoom !== ROOT && ", in the zoom"}</h2>
       <table class="figures">
         <tbody>
           {modules.map(({ name, frame, weight }) => (

@@ -1,0 +1,105 @@
+/** Starts and stops the real server and collector, from $STACKWELL_BUILD. */
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+
+const BUILD = resolve(process.env.STACKWELL_BUILD ?? "build");
+const SERVER = join(BUILD, "bin", "stackwell");
+const COLLECTOR = join(BUILD, "bin", "stackwell-collector");
+
+/** The user's own settings, such as a token or a rate, must not reach the binaries. */
+const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("STACKWELL_")));
+
+function isRunning(child: ChildProcess): boolean {
+  return child.pid !== undefined && child.exitCode === null && child.signalCode === null;
+}
+
+export class Server {
+  http = "127.0.0.1:0";
+  ingest = "127.0.0.1:0";
+  readonly #data = mkdtempSync(join(tmpdir(), "stackwell-browser-"));
+  #child: ChildProcess | undefined;
+
+  get url(): string {
+    return `http://${this.http}/`;
+  }
+
+  /** The first start takes free ports. A later one takes the same ports, and finds the same data. */
+  async start(): Promise<void> {
+    const options = ["--data", this.#data, "--http", this.http, "--ingest", this.ingest];
+    const child = spawn(SERVER, ["serve", ...options], { env });
+    this.#child = child;
+    let log = "";
+    child.stderr.on("data", (text) => {
+      log += text;
+    });
+
+    const line = await new Promise<string>((resolveLine, reject) => {
+      createInterface(child.stdout).once("line", resolveLine);
+      child.once("error", reject);
+      child.once("close", () => reject(new Error(`the server did not start: ${log}`)));
+    });
+    const [, http, ingest] = /dashboard on http:\/\/([\d.:]+), collectors on ([\d.:]+)/.exec(line) ?? [];
+    if (http === undefined || ingest === undefined) {
+      throw new Error(`the server's first line has no addresses: ${line}`);
+    }
+    this.http = http;
+    this.ingest = ingest;
+  }
+
+  async stop(): Promise<void> {
+    if (this.#child !== undefined && isRunning(this.#child)) {
+      this.#child.kill("SIGTERM");
+      await once(this.#child, "exit");
+    }
+  }
+
+  async dispose(): Promise<void> {
+    await this.stop();
+    rmSync(this.#data, { recursive: true, force: true });
+  }
+}
+
+export function workload(name: string): string {
+  return join(BUILD, "workloads", name);
+}
+
+/** Profiles a command to its end, and gives what it printed. The server then has every sample. */
+export async function record(server: Server, service: string, command: string[]): Promise<string> {
+  const child = spawn(COLLECTOR, ["--server", server.ingest, "--service", service, "--", ...command], { env });
+  let output = "";
+  let log = "";
+  child.stdout.on("data", (text) => {
+    output += text;
+  });
+  child.stderr.on("data", (text) => {
+    log += text;
+  });
+
+  const [status] = await once(child, "close");
+  if (status !== 0) {
+    throw new Error(`the collector ended with status ${status}: ${log}`);
+  }
+  return output;
+}
+
+/** The collector's explanation, if this machine denies perf events. In CI that is a failure, and not a reason to skip. */
+export async function whyPerfIsDenied(): Promise<string | undefined> {
+  const server = new Server();
+  try {
+    await server.start();
+    await record(server, "probe", ["true"]);
+    return undefined;
+  } catch (error) {
+    const message = String(error);
+    if (process.env.CI || !/perf.event/i.test(message)) {
+      throw error;
+    }
+    return message.replaceAll("\n", " ").trim();
+  } finally {
+    await server.dispose();
+  }
+}

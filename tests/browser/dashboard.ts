@@ -1,0 +1,130 @@
+/** The dashboard in Chromium, as its tests see it. */
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import { Server } from "./binaries";
+
+const TIMEOUT_MS = 15_000;
+
+export function launchChromium(): Promise<Browser> {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const executablePath = folders.map((folder) => join(folder, "chromium")).find((path) => existsSync(path));
+  if (executablePath === undefined) {
+    throw new Error("there is no chromium on PATH");
+  }
+  return chromium.launch({ executablePath });
+}
+
+/** Retries until the assertions in `check` hold. */
+export async function eventually(check: () => unknown): Promise<void> {
+  const deadline = Date.now() + TIMEOUT_MS;
+  while (true) {
+    try {
+      await check();
+      return;
+    } catch (error) {
+      if (Date.now() > deadline) {
+        throw error;
+      }
+      await sleep(25);
+    }
+  }
+}
+
+export class Dashboard {
+  /** Console errors and uncaught exceptions. */
+  errors: string[] = [];
+  loads = 0;
+
+  constructor(
+    readonly page: Page,
+    readonly server: Server,
+  ) {
+    page.setDefaultTimeout(TIMEOUT_MS);
+    page.on("load", () => this.loads++);
+    page.on("pageerror", (error) => this.errors.push(String(error)));
+    page.on("console", (message) => {
+      if (message.type() === "error") {
+        this.errors.push(message.text());
+      }
+    });
+  }
+
+  async open(link = ""): Promise<void> {
+    await this.page.goto(this.server.url + link);
+  }
+
+  /** Chromium itself logs each failed request. A test that causes some says so with this. */
+  expectFailedRequests(): void {
+    this.errors = this.errors.filter((error) => !/^(Failed to load resource|WebSocket connection to)/.test(error));
+  }
+
+  /** The text that stands for a function's box on the canvas. */
+  box(name: string): Locator {
+    const start = new RegExp(`^${name.replace(/[^\w ]/g, "\\$&")}, `);
+    return this.page.getByRole("treeitem").filter({ hasText: start }).first();
+  }
+
+  async centreOf(name: string): Promise<[x: number, y: number]> {
+    const bounds = await this.box(name).boundingBox();
+    assert.ok(bounds, `${name} is not drawn`);
+    return [bounds.x + bounds.width / 2, bounds.y + bounds.height / 2];
+  }
+
+  /** How much of the graph's width a function takes, from 0 to 1. */
+  async widthOf(name: string): Promise<number> {
+    const [box, root] = [await this.box(name).boundingBox(), await this.box("all").boundingBox()];
+    assert.ok(box && root, `${name} is not drawn`);
+    return box.width / root.width;
+  }
+
+  /** The canvas's own pixel near the top of a function's box, clear of its label. */
+  async pixelOf(name: string): Promise<number[]> {
+    const [x, y] = await this.centreOf(name);
+    return this.page
+      .getByRole("tree")
+      .locator("canvas")
+      .evaluate(
+        (canvas: HTMLCanvasElement, point) => {
+          const { left, top } = canvas.getBoundingClientRect();
+          return [...(canvas.getContext("2d")?.getImageData(point.x - left, point.y - top, 1, 1).data ?? [])];
+        },
+        { x, y: y - 9 },
+      );
+  }
+
+  async selectedName(): Promise<string> {
+    const text = await this.page.getByRole("treeitem", { selected: true }).textContent();
+    return text?.split(", ")[0] ?? "";
+  }
+
+  async sampleCount(): Promise<number> {
+    const text = await this.page.getByText(/^ ?in [\d,]+ samples?$/).textContent();
+    return Number(text?.replace(/\D/g, ""));
+  }
+}
+
+/** Runs `body` on a new page, which must end with no errors in its console. */
+export async function withPage(browser: Browser, server: Server, body: (dashboard: Dashboard) => Promise<void>) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
+  try {
+    const dashboard = new Dashboard(page, server);
+    await body(dashboard);
+    assert.deepEqual(dashboard.errors, []);
+  } finally {
+    await page.close();
+  }
+}
+
+/** The same, against a server of its own that has no data. */
+export async function withNewServer(browser: Browser, body: (dashboard: Dashboard) => Promise<void>) {
+  const server = new Server();
+  try {
+    await server.start();
+    await withPage(browser, server, body);
+  } finally {
+    await server.dispose();
+  }
+}
