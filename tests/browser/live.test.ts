@@ -39,6 +39,15 @@ describe("a live dashboard", () => {
       assert.equal(await page.evaluate(() => navigator.clipboard.readText()), command);
     }));
 
+  test("starts in a browser whose language is not a valid tag", () =>
+    withNewServer(browser, async (dashboard) => {
+      await dashboard.page.addInitScript(() => {
+        Object.defineProperty(Navigator.prototype, "language", { get: () => "en-US@posix" });
+      });
+      await dashboard.open();
+      await dashboard.page.getByRole("heading", { name: "No profiles yet" }).waitFor();
+    }));
+
   test("shows where a selector is wrong, and recovers once it is right", () =>
     withNewServer(browser, async (dashboard) => {
       const { page } = dashboard;
@@ -94,6 +103,26 @@ describe("a live dashboard", () => {
 
       await page.getByRole("button", { name: "Paused" }).click();
       assert.ok((await catchUp(dashboard)) > before);
+    }),
+  );
+
+  test("lets go of the server while its tab is hidden", { skip }, () =>
+    withNewServer(browser, async (dashboard) => {
+      const { page } = dashboard;
+      // A headless page is never hidden of itself.
+      const setHidden = (hidden: boolean) =>
+        page.evaluate((value) => {
+          Object.defineProperty(document, "hidden", { value, configurable: true });
+          document.dispatchEvent(new Event("visibilitychange"));
+        }, hidden);
+
+      const [socket] = await Promise.all([page.waitForEvent("websocket"), dashboard.open()]);
+      await page.getByRole("button", { name: "Live" }).waitFor();
+      await Promise.all([socket.waitForEvent("close"), setHidden(true)]);
+      await burn(dashboard, 0.3);
+
+      await setHidden(false);
+      await dashboard.box("burn_half").waitFor();
     }),
   );
 

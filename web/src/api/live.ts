@@ -35,6 +35,7 @@ export class LiveProfile {
     this.#question = question;
     this.#listener = listener;
     listener.onConnection("connecting");
+    document.addEventListener("visibilitychange", () => this.#connect(), { signal: this.#closing.signal });
     this.#connect();
   }
 
@@ -46,6 +47,10 @@ export class LiveProfile {
 
   #connect(): void {
     this.#disconnect();
+    if (document.hidden) {
+      return; // A forgotten tab would otherwise cost the server several queries a second.
+    }
+
     const socket = new WebSocket(apiUrl("live", this.#question).replace(/^http/, "ws"));
     let hasOpened = false;
     socket.onopen = () => {

@@ -1,3 +1,4 @@
+import "./locale";
 import UPlot from "uplot";
 import { measureOf } from "../model/measure";
 import type { Timeline } from "../model/profile";
