@@ -2,7 +2,7 @@
 # The Debian 12 packages that each job needs, on top of those of the jobs before it.
 
 build_packages=(
-    build-essential cmake ninja-build pkg-config
+    build-essential cmake ninja-build pkg-config ca-certificates procps
     libuv1-dev libwebsockets-dev libwebsockets-evlib-uv node-llhttp libcap-dev libssl-dev
     libsqlite3-dev libcjson-dev libzstd-dev zlib1g-dev liblzma-dev libxxhash-dev libpcre2-dev
     libelf-dev libdw-dev libiberty-dev libcmocka-dev

@@ -6,8 +6,10 @@ if(LIBLLHTTP_FOUND)
     set(llhttp PkgConfig::LIBLLHTTP)
 else()
     # Debian 12 has no such library, but its node-llhttp package holds the generated C sources.
-    find_path(LLHTTP_SOURCE_DIR llhttp.c PATHS /usr/share/llhttp)
-    find_path(LLHTTP_INCLUDE_DIR llhttp.h PATHS /usr/share/include/llhttp)
+    # ./dev unpacks that into build/llhttp where it cannot be installed.
+    set(share /usr/share ${PROJECT_SOURCE_DIR}/build/llhttp/usr/share)
+    find_path(LLHTTP_SOURCE_DIR llhttp.c PATHS ${share} PATH_SUFFIXES llhttp)
+    find_path(LLHTTP_INCLUDE_DIR llhttp.h PATHS ${share} PATH_SUFFIXES include/llhttp)
     if(NOT LLHTTP_SOURCE_DIR OR NOT LLHTTP_INCLUDE_DIR)
         message(FATAL_ERROR "llhttp 8.1 or later is missing: install libllhttp-dev, or node-llhttp on Debian 12")
     endif()
