@@ -34,10 +34,14 @@ void *arena_new(struct arena *arena, size_t count, size_t size)
 {
     size_t bytes;
 
-    if (__builtin_mul_overflow(count, size, &bytes) || bytes > arena->limit_bytes - arena->used_bytes)
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX)
+        return NULL;
+
+    /* Padding counts, or one-byte texts could take many times the limit. */
+    bytes = (bytes + ALIGNMENT - 1) & ~(ALIGNMENT - 1);
+    if (bytes > arena->limit_bytes - arena->used_bytes)
         return NULL;
     arena->used_bytes += bytes;
-    bytes = (bytes + ALIGNMENT - 1) & ~(ALIGNMENT - 1);
 
     struct arena_block *block = arena->newest;
     if (!block || bytes > block->size - block->used) {

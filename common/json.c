@@ -1,6 +1,8 @@
 #include "common/json.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "common/utf8.h"
 
@@ -105,8 +107,16 @@ void json_integer(struct buffer *out, const char *key, __int128 value)
 
 void json_number(struct buffer *out, const char *key, double value)
 {
+    char text[32] = "null";
+
+    /* The fewest digits that read back as the same number. Fifteen leave no noise, and seventeen always suffice. */
+    for (int digits = 15; digits <= 17 && isfinite(value); digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value)
+            break;
+    }
     begin_value(out, key);
-    buffer_printf(out, isfinite(value) ? "%.16g" : "null", value);
+    buffer_put_text(out, text);
 }
 
 void json_bool(struct buffer *out, const char *key, bool value)

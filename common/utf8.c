@@ -40,8 +40,9 @@ struct span utf8_prefix(struct span text, size_t max_bytes)
     if (text.len <= max_bytes)
         return text;
 
+    /* A character has at most three continuation bytes. A longer run is invalid, and can be cut anywhere. */
     size_t len = max_bytes;
-    while (len > 0 && (text.data[len] & 0xc0) == 0x80)
+    while (len > 0 && max_bytes - len < 3 && (text.data[len] & 0xc0) == 0x80)
         len--;
     return span_of(text.data, len);
 }
@@ -52,8 +53,9 @@ void utf8_put_printable(struct buffer *out, struct span text)
         const uint8_t *next = text.data + at;
         size_t len = utf8_character_len(span_of(next, text.len - at));
         bool control = next[0] < 0x20 || next[0] == 0x7f || (len == 2 && next[0] == 0xc2 && next[1] < 0xa0);
+        bool line_separator = len == 3 && next[0] == 0xe2 && next[1] == 0x80 && (next[2] == 0xa8 || next[2] == 0xa9);
 
-        if (len == 0 || control)
+        if (len == 0 || control || line_separator)
             buffer_put_text(out, UTF8_REPLACEMENT);
         else
             buffer_put(out, span_of(next, len));
