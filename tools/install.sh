@@ -35,16 +35,16 @@ apt_as_root() {
 # with. Then it is unpacked where server/http/CMakeLists.txt also looks, and that Node is left alone.
 unpack_llhttp() {
     say "unpacking node-llhttp into build/llhttp, since it cannot be installed beside this Node"
-    rm -rf "$build/llhttp"
-    mkdir -p "$build/llhttp"
-    (cd "$build/llhttp" && apt-get -qq download node-llhttp && dpkg-deb --extract node-llhttp_*.deb .)
+    rm -rf "$root/build/llhttp"
+    mkdir -p "$root/build/llhttp"
+    (cd "$root/build/llhttp" && apt-get -qq download node-llhttp && dpkg-deb --extract node-llhttp_*.deb .)
 }
 
 install_packages() {
     local package missing=() installable=()
 
     for package in $(missing_packages "$@"); do
-        [[ $package == node-llhttp && -d $build/llhttp/usr ]] || missing+=("$package")
+        [[ $package == node-llhttp && -d $root/build/llhttp/usr ]] || missing+=("$package")
     done
     ((${#missing[@]} > 0)) || return 0
 
