@@ -19,5 +19,6 @@ def run() -> Iterator[Figure]:
     ).stdout
     measured = json.loads(output.splitlines()[-1])
 
+    yield Figure("observations", measured["observations"])
     yield Figure("sample to browser, median", measured["p50_ms"], "ms")
     yield Figure("sample to browser, p95", measured["p95_ms"], "ms", at_most=1000)
