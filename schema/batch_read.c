@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/clock.h"
+#include "common/hash.h"
 #include "common/memory.h"
 #include "schema/batch_layout.h"
 
@@ -10,6 +11,7 @@
 #define LAST_TIME_US (INT64_C(253402300800) * US_PER_SECOND)
 
 struct scope {
+    uint64_t service_hash;
     struct definition_counts definitions;
     size_t threads;
     size_t series;
@@ -18,6 +20,7 @@ struct scope {
 
 struct batch_decoder {
     ARRAY(struct scope) scopes;
+    struct hash_index services;
     uint64_t batches;
     bool in_step; /* The tables are as the sender thinks. */
 };
@@ -39,8 +42,10 @@ struct batch_decoder *batch_decoder_new(void)
 
 void batch_decoder_free(struct batch_decoder *decoder)
 {
-    if (decoder)
-        array_fini(&decoder->scopes);
+    if (!decoder)
+        return;
+    array_fini(&decoder->scopes);
+    hash_index_fini(&decoder->services);
     free(decoder);
 }
 
@@ -288,6 +293,21 @@ static bool read_sections(struct reading *r, struct span body)
     return true;
 }
 
+static bool add_scope(struct batch_decoder *decoder, struct span service, struct error *err)
+{
+    uint64_t hash = hash_bytes(service, 0);
+    struct hash_probe probe = hash_index_probe(&decoder->services, hash);
+    uint32_t id;
+
+    while (hash_index_next(&decoder->services, &probe, &id)) {
+        if (decoder->scopes.items[id].service_hash == hash)
+            return error_set(err, ERROR_INVALID, "service \"%.*s\" has a scope already", SPAN_FORMAT(service));
+    }
+    hash_index_add(&decoder->services, hash, (uint32_t)decoder->scopes.count);
+    *array_push(&decoder->scopes) = (struct scope){.service_hash = hash};
+    return true;
+}
+
 static bool enter_scope(struct batch_decoder *decoder, struct reading *r)
 {
     const struct batch_part *part = r->part;
@@ -298,9 +318,9 @@ static bool enter_scope(struct batch_decoder *decoder, struct reading *r)
     if (part->scope == decoder->scopes.count) {
         if (part->scope == BATCH_MAX_SCOPES)
             return error_set(r->err, ERROR_LIMIT, "there are at most %d scopes", BATCH_MAX_SCOPES);
-        if (!batch_check_text("the service", part->service, SERVICE_MAX_BYTES, r->err))
+        if (!batch_check_text("the service", part->service, SERVICE_MAX_BYTES, r->err) ||
+            !add_scope(decoder, part->service, r->err))
             return false;
-        *array_push(&decoder->scopes) = (struct scope){0};
     } else if (part->service.len > 0) {
         return error_set(r->err, ERROR_INVALID, "scope %u is defined again", part->scope);
     }
@@ -368,10 +388,12 @@ bool batch_decode(struct batch_decoder *decoder, struct span payload, struct are
     *batch = (struct batch){0};
     bool ok = read_header(&in, batch, err);
 
-    if (ok && batch->fresh)
+    if (ok && batch->fresh) {
         decoder->scopes.count = 0;
-    else if (ok && !decoder->in_step)
+        hash_index_fini(&decoder->services);
+    } else if (ok && !decoder->in_step) {
         ok = error_set(err, ERROR_INVALID, "it must be fresh, since no tables are defined");
+    }
 
     decoder->batches++;
     decoder->in_step = ok && read_parts(decoder, &reading, &in, batch);
