@@ -282,8 +282,9 @@ static uint64_t drop_oldest_file(struct spool *spool)
 static bool belongs_in(const struct spool *spool, const struct file *file, const struct parcel *parcel)
 {
     const struct spool_header *header = &file->header;
+    uint64_t grown_size = file->size + SPOOL_RECORD_HEAD_BYTES + parcel->len;
 
-    return file->size < MIN(spool->limit_bytes / MIN_FILES, FILE_MAX_BYTES) &&
+    return grown_size <= MIN(spool->limit_bytes / MIN_FILES, FILE_MAX_BYTES) &&
            clock_same_base(header->clock_base_us, parcel->clock_base_us) && header->corrected == parcel->corrected &&
            header->correction_us == parcel->correction_us;
 }
