@@ -1,0 +1,226 @@
+#include "collector/code/image.h"
+
+#include "collector/unwind/cfi.h"
+#include "common/elf_symbols.h"
+#include "common/hash.h"
+
+/* About 1.3 MB. Call sites are few; it is the leaves of a big program that fill this, and they are cheap to redo. */
+#define MAX_CACHED_RULES 12000
+/* glibc's is 75 bytes long. */
+#define MAX_LOADER_ENTRY_BYTES 256
+#define MAX_JUMP_BYTES 9
+
+/* In the order in which they are asked. */
+enum cfi_source {
+    CFI_EH_FRAME,
+    CFI_DEBUG_FRAME,
+    CFI_DEBUG_FILE,
+    CFI_SOURCE_COUNT
+};
+
+struct cached_rule {
+    uint64_t address;
+    const struct unwind_rule *rule;
+};
+
+struct image {
+    struct elf_file *file;
+    char *path;
+    struct elf_debug_dirs debug_dirs;
+
+    bool sought_debug_file;
+    struct elf_file *debug_file;
+    struct elf_symbols *symbols;
+    bool sought_cfi[CFI_SOURCE_COUNT];
+    struct cfi *cfi[CFI_SOURCE_COUNT];
+
+    ARRAY(struct cached_rule) rules;
+    struct hash_index rule_index;
+    struct arena rule_arena;
+};
+
+struct image *image_new(struct elf_file *file, const char *path, struct elf_debug_dirs debug_dirs)
+{
+    struct image *image = memory_new(1, sizeof *image);
+
+    image->file = file;
+    image->path = memory_copy_text(path);
+    image->debug_dirs = debug_dirs;
+    image->rule_arena = arena_with_limit(SIZE_MAX); /* Bounded by the number of rules. */
+    return image;
+}
+
+static void forget_rules(struct image *image)
+{
+    array_fini(&image->rules);
+    hash_index_fini(&image->rule_index);
+    arena_fini(&image->rule_arena);
+}
+
+void image_unload(struct image *image)
+{
+    forget_rules(image);
+    for (size_t i = 0; i < CFI_SOURCE_COUNT; i++) {
+        cfi_close(image->cfi[i]);
+        image->cfi[i] = NULL;
+        image->sought_cfi[i] = false;
+    }
+    elf_symbols_free(image->symbols);
+    image->symbols = NULL;
+    elf_file_close(image->debug_file);
+    image->debug_file = NULL;
+    image->sought_debug_file = false;
+}
+
+void image_free(struct image *image)
+{
+    if (!image)
+        return;
+    image_unload(image);
+    elf_file_close(image->file);
+    free(image->path);
+    free(image);
+}
+
+const struct elf_file *image_file(const struct image *image)
+{
+    return image->file;
+}
+
+size_t image_loaded_bytes(const struct image *image)
+{
+    size_t bytes = array_bytes(&image->rules) + hash_index_bytes(&image->rule_index) + image->rule_arena.used_bytes;
+
+    for (size_t i = 0; i < CFI_SOURCE_COUNT; i++)
+        bytes += image->cfi[i] ? cfi_bytes(image->cfi[i]) : 0;
+    return bytes + (image->symbols ? elf_symbols_bytes(image->symbols) : 0);
+}
+
+static const struct elf_file *debug_file_of(struct image *image)
+{
+    if (!image->sought_debug_file)
+        image->debug_file = elf_debug_open_separate(image->file, image->path, image->debug_dirs);
+    image->sought_debug_file = true;
+    return image->debug_file;
+}
+
+static struct cfi *cfi_of(struct image *image, enum cfi_source source)
+{
+    if (!image->sought_cfi[source]) {
+        const struct elf_file *file = source == CFI_DEBUG_FILE ? debug_file_of(image) : image->file;
+
+        if (file)
+            image->cfi[source] = source == CFI_EH_FRAME ? cfi_open_eh_frame(file) : cfi_open_debug_frame(file);
+        image->sought_cfi[source] = true;
+    }
+    return image->cfi[source];
+}
+
+/* The dynamic loader's entry point is where constructors' stacks end, but it has no rule that says so. */
+static bool is_loader_entry(struct image *image, uint64_t address)
+{
+    const char *name = basename(image->path);
+    uint64_t entry = elf_file_headers(image->file)->entry;
+    struct cfi *cfi = cfi_of(image, CFI_EH_FRAME);
+
+    if (!cfi || entry == 0 || address - entry >= MAX_LOADER_ENTRY_BYTES)
+        return false;
+    if (strncmp(name, "ld-", 3) != 0 && strncmp(name, "ld.so", 5) != 0)
+        return false;
+
+    const struct fde_range *preceding = fde_index_preceding(cfi_functions(cfi), address);
+    return !preceding || preceding->start + preceding->size <= entry;
+}
+
+static const struct unwind_rule *make_rule(struct image *image, uint64_t address)
+{
+    static const struct unwind_rule outermost = {.is_outermost = true};
+
+    if (is_loader_entry(image, address))
+        return &outermost;
+
+    for (enum cfi_source source = 0; source < CFI_SOURCE_COUNT; source++) {
+        struct cfi *cfi = cfi_of(image, source);
+        const struct unwind_rule *rule = cfi ? cfi_make_rule(cfi, address, &image->rule_arena) : NULL;
+
+        if (rule)
+            return rule;
+    }
+    return NULL;
+}
+
+const struct unwind_rule *image_rule_at(struct image *image, uint64_t address)
+{
+    uint64_t hash = hash_mix(address, 0);
+    struct hash_probe probe = hash_index_probe(&image->rule_index, hash);
+    uint32_t id;
+
+    while (hash_index_next(&image->rule_index, &probe, &id)) {
+        if (image->rules.items[id].address == address)
+            return image->rules.items[id].rule;
+    }
+
+    if (image->rules.count == MAX_CACHED_RULES)
+        forget_rules(image);
+
+    const struct unwind_rule *rule = make_rule(image, address);
+    hash_index_add(&image->rule_index, hash, (uint32_t)image->rules.count);
+    *array_push(&image->rules) = (struct cached_rule){address, rule};
+    return rule;
+}
+
+static const struct fde_range *range_at(struct image *image, uint64_t address)
+{
+    for (enum cfi_source source = 0; source < CFI_SOURCE_COUNT; source++) {
+        struct cfi *cfi = cfi_of(image, source);
+        const struct fde_range *range = cfi ? fde_index_preceding(cfi_functions(cfi), address) : NULL;
+
+        if (range && address - range->start < range->size)
+            return range;
+    }
+    return NULL;
+}
+
+/* The vDSO's exports are often one jump to a function without a name, which is the same thing to a reader. */
+static struct span name_of_jump_to(struct image *image, uint64_t start)
+{
+    const struct fde_index *functions = cfi_functions(cfi_of(image, CFI_EH_FRAME));
+    struct elf_symbol symbol = {0};
+    struct buffer code = {0};
+    uint64_t target;
+
+    for (size_t i = 0; i < functions->ranges.count && symbol.name.len == 0; i++) {
+        const struct fde_range *range = &functions->ranges.items[i];
+
+        /* The vDSO is linked at 0, so its addresses are offsets too. */
+        if (range->size <= MAX_JUMP_BYTES && elf_file_read(image->file, range->start, range->size, &code) &&
+            machine_decode_jump(buffer_span(&code), range->start, &target) && target == start)
+            elf_symbols_find(image->symbols, range->start, &symbol);
+    }
+    buffer_fini(&code);
+    return symbol.name;
+}
+
+bool image_function_at(struct image *image, uint64_t address, struct image_function *function)
+{
+    struct elf_symbol symbol;
+
+    if (!image->symbols)
+        image->symbols = elf_symbols_new(image->file, debug_file_of(image));
+
+    bool is_named = elf_symbols_find(image->symbols, address, &symbol);
+    const struct fde_range *range = is_named && !symbol.size_is_guessed ? NULL : range_at(image, address);
+
+    /* A label does not name a function that starts after it. */
+    if (is_named && (!range || range->start <= symbol.address)) {
+        *function = (struct image_function){.name = symbol.name, .start = symbol.address};
+        return true;
+    }
+    if (!range)
+        return false;
+
+    *function = (struct image_function){.start = range->start};
+    if (image->cfi[CFI_EH_FRAME] && strcmp(image->path, IMAGE_VDSO_PATH) == 0)
+        function->name = name_of_jump_to(image, range->start);
+    return true;
+}

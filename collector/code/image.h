@@ -1,0 +1,29 @@
+/* One version of one ELF file, shared by the processes that run it. Its tables are loaded on first use. */
+#pragma once
+
+#include "collector/unwind/rule.h"
+#include "common/elf_debug.h"
+
+#define IMAGE_VDSO_PATH "[vdso]"
+
+struct image;
+
+struct image_function {
+    struct span name; /* Empty if it has none. Valid until the next call on this image. */
+    uint64_t start;
+};
+
+/* Takes over `file`. `debug_dirs` must outlive the image. */
+struct image *image_new(struct elf_file *file, const char *path, struct elf_debug_dirs debug_dirs);
+void image_free(struct image *image);
+
+const struct elf_file *image_file(const struct image *image);
+
+/* Addresses are as linked. The rule, or NULL, is valid until the next call on this image. */
+const struct unwind_rule *image_rule_at(struct image *image, uint64_t address);
+/* False if neither symbols nor call-frame information know of a function there. */
+bool image_function_at(struct image *image, uint64_t address, struct image_function *function);
+
+/* What its tables take, and a way to get that back. They return when they are needed. */
+size_t image_loaded_bytes(const struct image *image);
+void image_unload(struct image *image);
