@@ -1,2 +1,3 @@
+add_subdirectory(tools)
 add_subdirectory(unit)
 add_subdirectory(workloads)
