@@ -44,9 +44,11 @@ struct uplink {
     int wake_fd;
     atomic_bool backed_up;
 
-    pthread_mutex_t lock; /* Over these two. It is never held across I/O. */
+    pthread_mutex_t lock; /* Over these. It is never held across I/O. */
     struct mailbox mailbox;
     struct wire_status report;
+    bool finished;
+    pthread_cond_t finishing;
 
     /* The thread's own. */
     struct spool *spool;
@@ -178,9 +180,16 @@ static bool take_turn(struct uplink *uplink)
 
 static void *run(void *argument)
 {
+    struct uplink *uplink = argument;
+
     pthread_setname_np(pthread_self(), "uplink");
-    while (take_turn(argument))
+    while (take_turn(uplink))
         continue;
+
+    pthread_mutex_lock(&uplink->lock);
+    uplink->finished = true;
+    pthread_cond_signal(&uplink->finishing);
+    pthread_mutex_unlock(&uplink->lock);
     return NULL;
 }
 
@@ -238,6 +247,7 @@ static void destroy(struct uplink *uplink)
     spool_close(uplink->spool);
     if (uplink->wake_fd >= 0)
         close(uplink->wake_fd);
+    pthread_cond_destroy(&uplink->finishing);
     pthread_mutex_destroy(&uplink->lock);
     free(uplink->server_name);
     free(uplink->token);
@@ -258,6 +268,7 @@ struct uplink *uplink_open(const struct uplink_config *config, struct error *err
     uplink->wake_fd = -1;
     uplink->close_us = INT64_MAX;
     pthread_mutex_init(&uplink->lock, NULL);
+    pthread_cond_init(&uplink->finishing, NULL);
 
     if (build_uploader(uplink, config, err) && start_thread(uplink, err))
         return uplink;
@@ -310,23 +321,35 @@ static void log_leftovers(const struct uplink *uplink)
                     totals.samples_dropped, totals.samples_refused);
 }
 
+/* False if the thread is still running well after the deadline. */
+static bool stop_thread(struct uplink *uplink, int64_t timeout_us)
+{
+    int64_t limit_us = clock_read_us(CLOCK_MONOTONIC) + timeout_us + STUCK_DISK_US;
+    struct timespec limit = {.tv_sec = limit_us / US_PER_SECOND, .tv_nsec = limit_us % US_PER_SECOND * 1000};
+
+    pthread_mutex_lock(&uplink->lock);
+    uplink->mailbox.close_us = host_now().steady_us + timeout_us;
+    eventfd_write(uplink->wake_fd, 1);
+    while (!uplink->finished && pthread_cond_clockwait(&uplink->finishing, &uplink->lock, CLOCK_MONOTONIC, &limit) == 0)
+        continue;
+    bool finished = uplink->finished;
+    pthread_mutex_unlock(&uplink->lock);
+
+    if (finished)
+        pthread_join(uplink->thread, NULL);
+    else
+        pthread_detach(uplink->thread);
+    return finished;
+}
+
 void uplink_close(struct uplink *uplink, int64_t timeout_ms)
 {
     if (!uplink)
         return;
 
-    pthread_mutex_lock(&uplink->lock);
-    uplink->mailbox.close_us = host_now().steady_us + timeout_ms * US_PER_MS;
-    pthread_mutex_unlock(&uplink->lock);
-    eventfd_write(uplink->wake_fd, 1);
-
-    int64_t limit_us = clock_read_us(CLOCK_MONOTONIC) + timeout_ms * US_PER_MS + STUCK_DISK_US;
-    struct timespec limit = {.tv_sec = limit_us / US_PER_SECOND, .tv_nsec = limit_us % US_PER_SECOND * 1000};
-
-    if (pthread_clockjoin_np(uplink->thread, NULL, CLOCK_MONOTONIC, &limit) != 0) {
+    if (!stop_thread(uplink, timeout_ms * US_PER_MS)) {
         /* The thread still uses the uplink, so both are left to the end of the process. */
         log_warning("the spool's disk does not respond; the newest samples may be lost");
-        pthread_detach(uplink->thread);
         return;
     }
     log_leftovers(uplink);
