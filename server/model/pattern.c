@@ -1,0 +1,85 @@
+#include "server/model/pattern.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "common/memory.h"
+
+#define SOURCE_MAX_BYTES 4096
+/* A few milliseconds: ample for any sane pattern on the longest name. */
+#define MATCH_LIMIT 200000
+#define HEAP_LIMIT_KIB 4096
+
+struct pattern {
+    pcre2_code *code;
+    pcre2_match_data *match;
+    pcre2_match_context *limits;
+    bool gave_up;
+};
+
+static uint32_t options_of(unsigned flags)
+{
+    uint32_t options = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF;
+
+    options |= flags & PATTERN_WHOLE ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0;
+    options |= flags & PATTERN_LITERAL ? PCRE2_LITERAL : PCRE2_NEVER_BACKSLASH_C;
+    options |= flags & PATTERN_ANY_CASE ? PCRE2_CASELESS : 0;
+    return options;
+}
+
+struct pattern *pattern_new(struct span source, unsigned flags, size_t *position, struct error *err)
+{
+    if (source.len > SOURCE_MAX_BYTES) {
+        *position = SOURCE_MAX_BYTES;
+        error_set(err, ERROR_INVALID, "a pattern is at most %d bytes long", SOURCE_MAX_BYTES);
+        return NULL;
+    }
+
+    int status;
+    pcre2_code *code = pcre2_compile(source.len ? source.data : (PCRE2_SPTR) "", source.len, options_of(flags), &status,
+                                     position, NULL);
+    if (!code) {
+        PCRE2_UCHAR message[160];
+
+        pcre2_get_error_message(status, message, sizeof message);
+        error_set(err, ERROR_INVALID, "invalid pattern: %s", (const char *)message);
+        return NULL;
+    }
+
+    struct pattern *pattern = memory_new(1, sizeof *pattern);
+    pattern->code = code;
+    pattern->match = pcre2_match_data_create(1, NULL);
+    pattern->limits = pcre2_match_context_create(NULL);
+    if (!pattern->match || !pattern->limits)
+        abort();
+    pcre2_set_match_limit(pattern->limits, MATCH_LIMIT);
+    pcre2_set_heap_limit(pattern->limits, HEAP_LIMIT_KIB);
+    return pattern;
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    if (!pattern)
+        return;
+    pcre2_match_context_free(pattern->limits);
+    pcre2_match_data_free(pattern->match);
+    pcre2_code_free(pattern->code);
+    free(pattern);
+}
+
+bool pattern_matches(struct pattern *pattern, struct span text)
+{
+    if (pattern->gave_up)
+        return false;
+
+    int status = pcre2_match(pattern->code, text.len ? text.data : (PCRE2_SPTR) "", text.len, 0, 0, pattern->match,
+                             pattern->limits);
+    pattern->gave_up = status < PCRE2_ERROR_NOMATCH;
+    return status >= 0;
+}
+
+bool pattern_check(const struct pattern *pattern, struct error *err)
+{
+    return !pattern->gave_up ||
+           error_set(err, ERROR_INVALID, "the pattern takes too long to match; avoid nested repeats such as (a+)+");
+}

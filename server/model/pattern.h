@@ -1,0 +1,23 @@
+/* A user's regular expression (PCRE2), with a bound on the work that one match may take. Not for two threads at once.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "common/span.h"
+
+enum pattern_flag {
+    PATTERN_WHOLE = 1, /* It has to match all of the text. */
+    PATTERN_LITERAL = 2,
+    PATTERN_ANY_CASE = 4,
+};
+
+struct pattern;
+
+/* On failure, `position` is the byte of `source` at which the fault lies. */
+struct pattern *pattern_new(struct span source, unsigned flags, size_t *position, struct error *err);
+void pattern_free(struct pattern *pattern);
+
+/* A match that runs past the bound gives false, and so does every later one, at once. */
+bool pattern_matches(struct pattern *pattern, struct span text);
+/* Fails if that happened. Ask before trusting the results. */
+bool pattern_check(const struct pattern *pattern, struct error *err);

@@ -1,0 +1,327 @@
+/*
+ * From a batch to journal entries. A source's definitions are interned as they arrive, and only their numbers are
+ * kept, so resolving a sample takes two array lookups and a connection costs four bytes a definition.
+ */
+#include "server/model/labels.h"
+#include "server/store/journal.h"
+#include "server/store/names.h"
+
+/* Collectors correct their clocks to ours, so this is far more than a sound one is ever ahead. */
+#define FUTURE_LIMIT_US (600 * US_PER_SECOND)
+/* Keeps a dictionary's stacks below STACK_MAX_ID, however much memory there is. */
+#define DICTIONARY_MAX_BYTES (512 * MIB)
+
+struct scope {
+    uint32_t service;
+    struct translation translation;
+    ARRAY(struct thread) threads; /* From 1, as they are numbered. So are the series. */
+    ARRAY(struct series_number) series;
+};
+
+struct store_source {
+    ARRAY(struct scope) scopes;
+    bool in_step;
+    int64_t day;
+    uint64_t epoch;
+};
+
+/* The state of one part's append. */
+struct appending {
+    struct store *store;
+    struct segment *segment;
+    struct scope *scope;
+    struct loaded_service *service;
+    const struct batch_part *part;
+
+    struct buffer packed_labels;
+    ARRAY(size_t) label_set_ends;    /* In `packed_labels`, from 1. */
+    ARRAY(uint32_t) named_in_family; /* For each label set, the last family that was told its names. */
+    bool labels_were_cut;
+    struct buffer samples;
+};
+
+struct store_source *store_source_new(void)
+{
+    return memory_new(1, sizeof(struct store_source));
+}
+
+static void forget_scopes(struct store_source *source)
+{
+    for (size_t i = 0; i < source->scopes.count; i++) {
+        translation_fini(&source->scopes.items[i].translation);
+        array_fini(&source->scopes.items[i].threads);
+        array_fini(&source->scopes.items[i].series);
+    }
+    array_fini(&source->scopes);
+    source->in_step = false;
+}
+
+void store_source_free(struct store_source *source)
+{
+    if (source)
+        forget_scopes(source);
+    free(source);
+}
+
+/* A dictionary may grow while it is smaller than what remains free, so a single one takes at most half. */
+static void limit_dictionary(const struct appending *a)
+{
+    size_t budget = a->store->config.dictionary_bytes;
+    size_t free_bytes = budget - MIN(budget, a->segment->dictionary_bytes);
+    size_t room = free_bytes > a->service->bytes ? (free_bytes - a->service->bytes) / 2 : 0;
+    struct dictionary *dictionary = a->service->table->dictionary;
+
+    dictionary_set_limit(dictionary, MIN(dictionary_bytes(dictionary) + room, DICTIONARY_MAX_BYTES));
+}
+
+static uint32_t translate_name(const struct scope *scope, uint32_t string)
+{
+    uint32_t translated = scope->translation.strings.items[string];
+
+    return translated == DICTIONARY_NO_ROOM ? 0 : translated;
+}
+
+static bool add_definitions(struct appending *a, struct error *err)
+{
+    const struct batch_part *part = a->part;
+    struct scope *scope = a->scope;
+
+    limit_dictionary(a);
+    translation_add(&scope->translation, a->service->table->dictionary, &part->definitions);
+
+    for (size_t i = 0; i < part->thread_count; i++) {
+        struct thread thread = part->threads[i];
+
+        thread.name = translate_name(scope, thread.name);
+        thread.process = translate_name(scope, thread.process);
+        *array_push(&scope->threads) = thread;
+    }
+    for (size_t i = 0; i < part->series_count; i++) {
+        if (!names_add_series(a->store, a->segment, a->service, &part->series[i], array_push(&scope->series), err))
+            return false;
+    }
+    return true;
+}
+
+static void pack_label_sets(struct appending *a)
+{
+    array_extend(&a->label_set_ends, a->part->label_set_count + 1);
+    array_extend(&a->named_in_family, a->part->label_set_count + 1);
+
+    for (size_t i = 0; i < a->part->label_set_count; i++) {
+        a->labels_were_cut |= !names_pack_labels(a->part->label_sets[i], &a->packed_labels);
+        a->label_set_ends.items[i + 1] = a->packed_labels.len;
+    }
+}
+
+/* A query has to know which names it will find only in the detail. */
+static struct span use_label_set(struct appending *a, uint32_t set, uint32_t family)
+{
+    size_t begin = a->label_set_ends.items[set - 1];
+
+    if (begin == a->label_set_ends.items[set])
+        return (struct span){0};
+
+    struct span packed = span_of(a->packed_labels.data + begin, a->label_set_ends.items[set] - begin);
+    struct cursor cursor = cursor_of(packed);
+    struct label label;
+
+    while (a->named_in_family.items[set] != family && labels_next(&cursor, &label))
+        database_run(a->segment->aggregates, "INSERT OR IGNORE INTO sample_labels VALUES (?, ?)", sql_int(family),
+                     sql_text(label.name));
+    a->named_in_family.items[set] = family;
+    return packed;
+}
+
+/* Journals the run's samples from `first` to the end of that one's slot. Gives the index after them. */
+static size_t add_entry(struct appending *a, const struct sample_run *run, size_t first)
+{
+    struct series_number series = a->scope->series.items[run->series];
+    struct journal_entry entry = {series.id, run->period, .has_detail = a->store->config.detail_retention_us > 0};
+    int64_t slot_us = timestamp_floor(run->samples[first].time_us, SLOT_US);
+    struct slot_sample previous;
+    size_t next = first;
+
+    a->samples.len = 0;
+    for (; next < run->sample_count && run->samples[next].time_us < slot_us + SLOT_US; next++) {
+        const struct sample *given = &run->samples[next];
+        struct slot_sample sample = {
+            .offset_us = (uint32_t)(given->time_us - slot_us),
+            .stack = stack_table_add(a->service->table, a->scope->translation.nodes.items[given->stack]),
+            .count = given->count,
+            .leaf_offset = given->leaf_offset,
+            .thread = a->scope->threads.items[given->thread],
+        };
+
+        if (given->labels)
+            sample.labels = use_label_set(a, given->labels, series.family);
+        journal_put_sample(&a->samples, &sample, next == first ? NULL : &previous, entry.has_detail);
+        previous = sample;
+    }
+
+    entry.samples = buffer_span(&a->samples);
+    journal_put_entry(segment_journal_row(a->segment, series.family, (uint32_t)(slot_us % US_PER_DAY / SLOT_US)),
+                      &entry);
+    a->store->bytes_since_upkeep += entry.samples.len;
+    return next;
+}
+
+static void add_samples(struct appending *a)
+{
+    if (a->part->label_set_count > 0)
+        pack_label_sets(a);
+
+    for (size_t i = 0; i < a->part->run_count; i++) {
+        const struct sample_run *run = &a->part->runs[i];
+
+        for (size_t next = 0; next < run->sample_count;)
+            next = add_entry(a, run, next);
+        if (a->labels_were_cut)
+            names_note_over_budget(a->segment, a->scope->series.items[run->series].family, OVER_BUDGET_LABELS);
+    }
+
+    segment_account(a->segment, a->service);
+    buffer_fini(&a->packed_labels);
+    array_fini(&a->label_set_ends);
+    array_fini(&a->named_in_family);
+    buffer_fini(&a->samples);
+}
+
+static struct appending begin_part(struct store *store, struct segment *segment, struct store_source *source,
+                                   const struct batch_part *part, int64_t now_us)
+{
+    if (part->scope == source->scopes.count) {
+        struct scope *scope = array_push(&source->scopes);
+
+        *scope = (struct scope){.service = names_add_service(segment, part->service)};
+        array_extend(&scope->threads, 1);
+        array_extend(&scope->series, 1);
+    }
+
+    struct appending a = {.store = store, .segment = segment, .part = part};
+    a.scope = &source->scopes.items[part->scope];
+    a.service = segment_service(segment, a.scope->service, now_us);
+    a.service->changed = true;
+    return a;
+}
+
+/* Moves the stream's mark, in the same transaction as the samples. False if the batch is there already. */
+static bool mark_stream(struct segment *segment, const struct batch *batch)
+{
+    if (database_run(segment->aggregates,
+                     "INSERT INTO streams VALUES (?, ?) "
+                     "ON CONFLICT DO UPDATE SET sequence = excluded.sequence WHERE excluded.sequence > sequence",
+                     sql_blob(span_of(batch->stream.bytes, STREAM_ID_BYTES)), sql_int(batch->sequence)))
+        return true;
+
+    /* The first copy may have been written but never synced, if we were killed. Any write makes the commit sync. */
+    database_run(segment->aggregates, "UPDATE segment SET resent_batches = resent_batches + 1");
+    return false;
+}
+
+static enum store_verdict add_batch(struct store *store, struct segment *segment, struct store_source *source,
+                                    const struct batch *batch, int64_t now_us, struct error *err)
+{
+    database_begin(segment->aggregates);
+    segment->changed = true;
+    segment->used_us = now_us;
+
+    /* All definitions first: they can still be refused, and must leave no samples behind if they are. */
+    for (size_t i = 0; i < batch->part_count; i++) {
+        struct appending a = begin_part(store, segment, source, &batch->parts[i], now_us);
+        bool ok = add_definitions(&a, err);
+
+        segment_account(segment, a.service);
+        if (!ok)
+            return err->code == ERROR_LIMIT ? STORE_REFUSED : STORE_RETRY;
+    }
+
+    if (!mark_stream(segment, batch))
+        return STORE_DUPLICATE;
+
+    for (size_t i = 0; i < batch->part_count; i++) {
+        struct appending a = begin_part(store, segment, source, &batch->parts[i], now_us);
+
+        add_samples(&a);
+    }
+    return STORE_ACCEPTED;
+}
+
+static int64_t last_time_us(const struct batch *batch)
+{
+    int64_t last = batch->start_us;
+
+    for (size_t i = 0; i < batch->part_count; i++) {
+        for (size_t k = 0; k < batch->parts[i].run_count; k++) {
+            const struct sample_run *run = &batch->parts[i].runs[k];
+
+            if (run->sample_count > 0)
+                last = MAX(last, run->samples[run->sample_count - 1].time_us);
+        }
+    }
+    return last;
+}
+
+static bool check_time(const struct store *store, const struct batch *batch, int64_t now_us, struct error *err)
+{
+    int64_t oldest_us = now_us - store->config.retention_us;
+    int64_t last_us = last_time_us(batch);
+
+    if (last_us > now_us + FUTURE_LIMIT_US)
+        return error_set(err, ERROR_INVALID, "its time, %s, is in the future: the server's clock says %s",
+                         timestamp_format(last_us).text, timestamp_format(now_us).text);
+    if (last_us < oldest_us)
+        return error_set(err, ERROR_INVALID, "its time, %s, is older than the retention, which reaches back to %s",
+                         timestamp_format(last_us).text, timestamp_format(oldest_us).text);
+    if (last_us < store->evicted_until_us)
+        return error_set(err, ERROR_INVALID, "its time, %s, is older than --max-disk has room for, which is back to %s",
+                         timestamp_format(last_us).text, timestamp_format(store->evicted_until_us).text);
+    return true;
+}
+
+static enum store_verdict try_append(struct store *store, struct store_source *source, const struct batch *batch,
+                                     int64_t now_us, struct error *err)
+{
+    int64_t day = batch->start_us / US_PER_DAY;
+
+    if (!check_time(store, batch, now_us, err))
+        return STORE_REFUSED;
+    if (store->group_failure.code) {
+        *err = store->group_failure;
+        return STORE_RETRY;
+    }
+    if (store->over_disk_budget) {
+        error_set(err, ERROR_UNAVAILABLE, OVER_DISK_BUDGET_MESSAGE);
+        return STORE_RETRY;
+    }
+
+    if (batch->fresh) {
+        forget_scopes(source);
+        *source = (struct store_source){.in_step = true, .day = day, .epoch = store->epoch};
+    } else if (!source->in_step || source->day != day || source->epoch != store->epoch) {
+        error_set(err, ERROR_UNAVAILABLE, "the server has let go of this connection's tables");
+        return STORE_NEEDS_FRESH;
+    }
+
+    struct segment *segment = store_need_segment(store, day, now_us, err);
+    if (!segment)
+        return STORE_RETRY;
+
+    enum store_verdict verdict = add_batch(store, segment, source, batch, now_us, err);
+    if (verdict == STORE_RETRY)
+        store_note_trouble(store, now_us, err);
+    if (database_check(segment->aggregates, err))
+        return verdict;
+    store->group_failure = *err;
+    return STORE_RETRY;
+}
+
+enum store_verdict store_append(struct store *store, struct store_source *source, const struct batch *batch,
+                                int64_t now_us, struct error *err)
+{
+    enum store_verdict verdict = try_append(store, source, batch, now_us, err);
+
+    if (verdict != STORE_ACCEPTED && verdict != STORE_DUPLICATE)
+        forget_scopes(source);
+    return verdict;
+}

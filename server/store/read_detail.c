@@ -1,0 +1,201 @@
+/*
+ * Reads a family sample by sample, from the detail file and the journal. Whatever has taken detail away, be it age,
+ * the disk budget or damage, shows in one way: the aggregates weigh more than the samples that were found.
+ */
+#include "server/store/detail.h"
+#include "server/store/reading.h"
+
+#define VERDICT_CACHE_SIZE 256
+
+struct verdict {
+    uint64_t origin; /* A hash of series, thread and labels. */
+    bool accepted;
+};
+
+struct detail_reading {
+    struct reading *reading;
+    uint64_t matchers;
+    struct verdict verdicts[VERDICT_CACHE_SIZE];
+
+    weight_t sealed_weight;
+    weight_t found_weight;
+};
+
+static bool run_matchers(const struct detail_reading *d)
+{
+    const struct selector *selector = d->reading->query->selector;
+    struct label_digits digits;
+
+    for (size_t i = 0; i < selector->matchers.count; i++) {
+        const struct matcher *matcher = &selector->matchers.items[i];
+
+        if (d->matchers >> i & 1 &&
+            !matcher_accepts(matcher, store_row_label(&d->reading->row, buffer_span(&matcher->name), &digits)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_accepted(struct detail_reading *d, uint32_t series, const struct slot_sample *sample)
+{
+    if (!d->matchers)
+        return true;
+
+    uint64_t origin = hash_bytes(span_of(&sample->thread, sizeof sample->thread), series);
+    if (sample->labels.len)
+        origin = hash_bytes(sample->labels, origin);
+
+    struct verdict *verdict = &d->verdicts[origin % VERDICT_CACHE_SIZE];
+    if (verdict->origin != origin)
+        *verdict = (struct verdict){origin, run_matchers(d)};
+    return verdict->accepted;
+}
+
+static struct span name_of(const struct reading *reading, uint32_t string)
+{
+    const struct dictionary *dictionary = reading->table->dictionary;
+
+    return string <= dictionary_counts(dictionary).strings ? dictionary_strings(dictionary)[string] : (struct span){0};
+}
+
+static bool emit_samples(struct detail_reading *d, uint32_t series, struct period period, uint32_t slot)
+{
+    struct reading *reading = d->reading;
+    const struct store_query *query = reading->query;
+    bool ok = reading_need_table(reading);
+
+    for (size_t i = 0; ok && i < reading->samples.count; i++) {
+        const struct slot_sample *sample = &reading->samples.items[i];
+        struct store_sample described = {
+            .pid = sample->thread.pid,
+            .tid = sample->thread.tid,
+            .thread = name_of(reading, sample->thread.name),
+            .process = name_of(reading, sample->thread.process),
+            .labels = sample->labels,
+            .leaf_offset = sample->leaf_offset,
+        };
+
+        reading->row.sample = &described;
+        reading->row.time_us = reading_slot_us(reading, slot) + sample->offset_us;
+        reading->row.period = period;
+        reading->row.count = sample->count;
+
+        if (reading->row.time_us >= query->from_us && reading->row.time_us < query->until_us &&
+            is_accepted(d, series, sample)) {
+            if (reading->family->flags & SERIES_GAUGE)
+                coverage_add(&reading->notes->gauge_slots, reading->row.time_us / SLOT_US);
+            if (query->stacks)
+                reading_add_stack(reading, sample->stack, sample->count);
+            ok = reading_emit(reading);
+        }
+        reading->row.sample = NULL;
+    }
+    return ok;
+}
+
+static weight_t weigh_samples(const struct slot_samples *samples, struct period period)
+{
+    weight_t weight = 0;
+
+    for (size_t i = 0; i < samples->count; i++)
+        weight += amount_of(samples->items[i].count, period).weight;
+    return weight;
+}
+
+static bool visit_entry(void *context, const struct journal_entry *entry, uint32_t slot)
+{
+    struct detail_reading *d = context;
+
+    if (entry->has_detail)
+        return emit_samples(d, entry->series, entry->period, slot);
+    d->reading->notes->weight_without_detail += weigh_samples(&d->reading->samples, entry->period);
+    return true;
+}
+
+static bool weigh_blob(void *context, const struct blob_row *row)
+{
+    struct detail_reading *d = context;
+    struct span labels;
+
+    if (series_pick_find(&d->reading->pick, row->series, &labels))
+        d->sealed_weight += amount_of(row->count, row->period).weight;
+    return reading_goes_on(d->reading);
+}
+
+/* Rows that came from journal ids at or past `unsealed_id` are newer than the aggregates' snapshot. */
+static bool read_slot(struct detail_reading *d, struct window window, int64_t unsealed_id)
+{
+    struct reading *reading = d->reading;
+    sqlite3_stmt *rows = database_query(
+        reading->detail,
+        "SELECT key, series, numerator, denominator FROM samples WHERE key BETWEEN ? AND ? AND journal < ?",
+        sql_int(key_first(window, true)), sql_int(key_last(window, true)), sql_int(unsealed_id));
+
+    while (database_step(reading->detail, rows)) {
+        int64_t key = sqlite3_column_int64(rows, 0);
+        uint32_t series = (uint32_t)sqlite3_column_int64(rows, 1);
+        struct period period = {(uint64_t)sqlite3_column_int64(rows, 2), (uint32_t)sqlite3_column_int64(rows, 3)};
+
+        if (!reading_goes_on(reading))
+            return false;
+        if (!series_pick_find(&reading->pick, series, &reading->row.labels))
+            continue;
+
+        sqlite3_stmt *data = database_query(reading->detail, "SELECT data FROM samples WHERE key = ?", sql_int(key));
+        reading->samples.count = 0;
+        if (!database_step(reading->detail, data) || !period_is_valid(period) ||
+            !detail_decode(database_column(data, 0), &reading->samples)) {
+            database_corrupt(reading->detail, "row %lld is damaged", (long long)key);
+            return false;
+        }
+
+        d->found_weight += weigh_samples(&reading->samples, period);
+        if (!emit_samples(d, series, period, window.slot))
+            return false;
+    }
+    return !database_failure(reading->detail);
+}
+
+static bool read_file(struct detail_reading *d)
+{
+    struct reading *reading = d->reading;
+    struct database *aggregates = reading->aggregates;
+    uint32_t family = reading->family->id;
+    int64_t next_id = database_integer(aggregates, "SELECT seq FROM sqlite_sequence WHERE name = 'journal'") + 1;
+
+    for (uint32_t slot = reading->from_slot; slot < reading->until_slot; slot++) {
+        struct window window = {LEVEL_SLOT, slot, family};
+        int64_t next_key = database_integer(reading->detail, "SELECT min(key) FROM samples WHERE key >= ?",
+                                            sql_int(key_first(window, true)));
+
+        if (next_key == 0 || window_of_key(next_key).slot >= reading->until_slot)
+            break;
+        slot = window.slot = MAX(slot, window_of_key(next_key).slot);
+
+        int64_t unsealed_id = database_integer(aggregates, "SELECT min(id) FROM journal WHERE family = ? AND slot = ?",
+                                               sql_int(family), sql_int(slot));
+        if (!read_slot(d, window, unsealed_id ? unsealed_id : next_id))
+            return false;
+    }
+    return true;
+}
+
+bool read_detail(struct reading *reading, uint64_t sample_matchers)
+{
+    struct detail_reading d = {.reading = reading, .matchers = sample_matchers};
+
+    reading->notes->used_detail = true;
+    if (!reading->detail)
+        reading->detail = files_open_to_read(&reading->store->files, reading->day, reading->aggregates, reading->err);
+    if (!reading->detail && reading->err->code != ERROR_NOT_FOUND)
+        return false;
+
+    if (!reading_scan(reading, false, weigh_blob, &d) || (reading->detail && !read_file(&d)) ||
+        !reading_scan_journal(reading, visit_entry, &d))
+        return false;
+
+    /* Fractional periods round differently in sums and in single samples, by far less than a thousandth in all. */
+    if (d.sealed_weight > d.found_weight + ((weight_t)1 << (WEIGHT_FRACTION_BITS - 10)))
+        reading->notes->weight_without_detail += d.sealed_weight - d.found_weight;
+    return true;
+}

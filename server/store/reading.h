@@ -1,0 +1,63 @@
+/* The state of one store_read(), shared by read.c, which reads aggregates, and read_detail.c. */
+#pragma once
+
+#include "server/store/family.h"
+#include "server/store/journal.h"
+#include "server/store/scan.h"
+#include "server/store/store_state.h"
+
+struct reading {
+    struct store *store;
+    const struct store_query *query;
+    store_visitor *visit;
+    void *context;
+    struct store_notes *notes;
+    struct error *err;
+    unsigned rows_until_check;
+
+    /* Of the segment. */
+    int64_t day;
+    struct database *aggregates;
+    struct database *detail; /* NULL until needed, and if there is none. */
+    uint32_t from_slot;
+    uint32_t until_slot;
+
+    /* Of the service, once something needs its dictionary. */
+    struct stack_table *table;
+    struct translation translation;
+    ARRAY(uint32_t) merged_stacks; /* The query's node for each stack, where that is known yet. */
+
+    /* Of the family. */
+    const struct family *family;
+    struct series_pick pick;
+    bool by_series; /* If not, `pick` is empty and every series counts. */
+    struct store_row row;
+
+    ARRAY(struct stack_count) stacks;
+    struct slot_samples samples;
+};
+
+static inline int64_t reading_slot_us(const struct reading *reading, int64_t slot)
+{
+    return reading->day * US_PER_DAY + slot * SLOT_US;
+}
+
+/* Fails once the query should stop. Cheap enough to call for every row. */
+bool reading_goes_on(struct reading *reading);
+/* Loads the service's dictionary. */
+bool reading_need_table(struct reading *reading);
+/* Adds to the coming row's stacks. The table must be loaded. */
+void reading_add_stack(struct reading *reading, uint32_t stack, uint64_t count);
+/* Hands `row` and `stacks` to the visitor, unless a database has failed. */
+bool reading_emit(struct reading *reading);
+
+/* Runs the planner over the family's blobs in the range. */
+bool reading_scan(struct reading *reading, bool with_stacks, bool (*visit)(void *, const struct blob_row *),
+                  void *context);
+/* Visits the picked series' journal entries in the range, with `samples` holding each one's samples. */
+bool reading_scan_journal(struct reading *reading,
+                          bool (*visit)(void *context, const struct journal_entry *entry, uint32_t slot),
+                          void *context);
+
+/* Reads the family sample by sample. `sample_matchers` has a bit for each matcher that is still to be applied. */
+bool read_detail(struct reading *reading, uint64_t sample_matchers);

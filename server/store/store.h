@@ -1,0 +1,178 @@
+/*
+ * The store: batches go in, rows of stacks come out. Files, tiers, ids and the journal stay behind this header.
+ *
+ * One thread at a time may use the functions under "Writing". Those under "Reading" work from any thread, and see all
+ * that was committed before they were called.
+ */
+#pragma once
+
+#include "schema/batch.h"
+#include "schema/dictionary.h"
+#include "server/model/coverage.h"
+#include "server/model/deadline.h"
+#include "server/model/selector.h"
+#include "server/model/weight.h"
+
+struct store_config {
+    const char *directory;
+    int64_t retention_us;
+    int64_t detail_retention_us; /* 0 keeps no detail. */
+    int64_t max_disk_bytes;
+    int64_t max_series;      /* In one day. */
+    size_t dictionary_bytes; /* Memory for the stacks of all services. */
+    size_t chore_bytes;      /* Memory for one chore. */
+};
+
+struct store;
+
+/* Creates the folder if need be, locks it, migrates its files and picks up where the last run ended. */
+struct store *store_open(const struct store_config *config, int64_t now_us, struct error *err);
+/* Nothing may be reading, and no chore may be out. What was not committed is discarded. */
+void store_close(struct store *store, int64_t now_us);
+
+/* Writing */
+
+/* What the store remembers of one sender's scopes between batches. It may be freed on any thread. */
+struct store_source;
+
+struct store_source *store_source_new(void);
+void store_source_free(struct store_source *source);
+
+enum store_verdict {
+    STORE_ACCEPTED,    /* Stored once store_commit() succeeds. */
+    STORE_DUPLICATE,   /* The same, but its samples were there already. */
+    STORE_NEEDS_FRESH, /* The source's numbers no longer mean anything here. Send it again as a fresh batch. */
+    STORE_RETRY,
+    STORE_REFUSED,
+};
+
+/* `batch` must be valid, as batch_decode() leaves it. With the last three verdicts, `err` has the reason. */
+enum store_verdict store_append(struct store *store, struct store_source *source, const struct batch *batch,
+                                int64_t now_us, struct error *err);
+
+/*
+ * Makes all that was appended durable, and lists the services that gained data in `services`, each with its length
+ * before it. On failure every batch since the last commit has to be sent again, and none will count twice.
+ */
+bool store_commit(struct store *store, int64_t now_us, struct buffer *services, struct error *err);
+
+/* Seals, expires and tidies, as far as is due. Call it after each commit, and about once a second when idle. */
+void store_maintain(struct store *store, int64_t now_us);
+
+/* Heavy upkeep, taken and finished by the writer, but run on another thread so that ingest does not wait for it. */
+struct store_chore;
+
+/* NULL if nothing is due, or if one is still out. */
+struct store_chore *store_take_chore(struct store *store, int64_t now_us);
+void store_run_chore(struct store_chore *chore);
+/* Frees it. Call between a commit and the next append, as the other functions below. */
+void store_finish_chore(struct store *store, struct store_chore *chore, int64_t now_us);
+
+/* Zero all but the first two fields, then step until it is done. */
+struct store_deletion {
+    const struct selector *selector;
+    const char *type; /* NULL for every type. */
+    bool done;
+    uint64_t series; /* Deleted so far, each counted once for every day that it was in. */
+    int64_t next_day;
+};
+
+/* Deletes the matching series from one segment. */
+bool store_delete_step(struct store *store, struct store_deletion *deletion, int64_t now_us, struct error *err);
+
+/* Reading */
+
+enum store_grain {
+    STORE_BY_SERVICE,  /* Rows may sum all series of a service and type, and then have no labels. */
+    STORE_BY_SERIES,   /* Rows have their series' labels. */
+    STORE_SERIES_ONLY, /* Each series with data shows in some row. Amounts and times mean nothing. */
+    STORE_BY_SAMPLE,   /* A row for each sample, from the detail. The range need not be whole slots. */
+};
+
+struct store_query {
+    const struct selector *selector;
+    const char *type; /* NULL for every type. */
+    int64_t from_us;
+    int64_t until_us;
+
+    enum store_grain grain; /* The coarsest that will do. The selector or `label` may call for a finer one. */
+    const char *label;      /* One that store_row_label() will be asked for, or NULL. */
+    int64_t step_us;        /* No row straddles `from_us` plus a multiple of this. 0 or whole slots. */
+
+    struct dictionary *stacks; /* Where the rows' stacks are merged. NULL reads totals alone, which is much faster. */
+    const struct deadline *deadline;
+};
+
+struct stack_count {
+    uint32_t stack; /* A node of the query's dictionary. */
+    uint64_t count;
+};
+
+struct store_sample {
+    uint32_t pid;
+    uint32_t tid;
+    struct span thread;
+    struct span process;
+    struct span labels; /* Packed. */
+    uint32_t leaf_offset;
+};
+
+/* Borrowed for the length of a visit. */
+struct store_row {
+    const char *service;
+    const char *type;
+    const char *unit;
+    uint32_t flags;                    /* The series'. */
+    struct span labels;                /* Packed. */
+    struct span sample_label_names;    /* Packed, with empty values: those that some of the series' samples carry. */
+    const struct store_sample *sample; /* NULL unless the row is one sample. */
+
+    int64_t time_us; /* The start of what it covers. */
+    struct period period;
+    uint64_t count;
+    const struct stack_count *stacks;
+    size_t stack_count;
+};
+
+/* What a reader should know beside the rows. Release it with store_notes_fini(). */
+struct store_notes {
+    struct coverage gauge_slots;
+    bool used_detail;
+    weight_t weight_without_detail; /* Left out of a read that needed detail, because that has expired. */
+    bool series_over_budget;
+    bool labels_over_budget;
+    int64_t removed_until_us;       /* Data before this has been expired or evicted. 0 if none has. */
+    ARRAY(int64_t) damaged_days_us; /* Days in the range whose segment was set aside. */
+};
+
+typedef bool store_visitor(void *context, const struct store_row *row, struct error *err);
+
+/*
+ * Visits all matching data exactly once, day by day and service by service. ERROR_CORRUPT means that a damaged file
+ * was found and will be left out from now on: discard what was visited, and read again.
+ */
+bool store_read(struct store *store, const struct store_query *query, store_visitor *visit, void *context,
+                struct store_notes *notes, struct error *err);
+void store_notes_fini(struct store_notes *notes);
+
+/* Room for a pid or tid in digits. */
+struct label_digits {
+    char text[12];
+};
+
+/* The value of any label, `service` and those of threads too. Empty if the row has none. */
+struct span store_row_label(const struct store_row *row, struct span name, struct label_digits *digits);
+
+struct store_status {
+    bool ready;
+    struct error trouble; /* Why not. */
+    int64_t disk_bytes;
+    int64_t detail_bytes; /* Part of `disk_bytes`. */
+    int64_t segments;
+    int64_t damaged_days; /* With a file that was set aside. */
+    int64_t pending_work; /* Slots and windows that have ended, and are yet to be sealed or rolled up. */
+    int64_t dictionary_bytes;
+    int64_t removed_until_us;
+};
+
+void store_status(struct store *store, struct store_status *status);
