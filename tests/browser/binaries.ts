@@ -95,7 +95,7 @@ export async function whyPerfIsDenied(): Promise<string | undefined> {
     return undefined;
   } catch (error) {
     const message = String(error);
-    if (process.env.CI || !/perf.event/i.test(message)) {
+    if (process.env.CI || !/perf events are (denied|missing)/.test(message)) {
       throw error;
     }
     return message.replaceAll("\n", " ").trim();

@@ -57,6 +57,11 @@ test("a service's name cannot break out of its quotes", () => {
   }
 });
 
+test("the short form and single quotes are understood", () => {
+  assert.deepEqual(["my-api", 'my-api{host="a"}', "{service='my-api'}"].map(serviceOf), ["my-api", "my-api", "my-api"]);
+  assert.equal(withService("old{host='a'}", "new"), `{service="new",host='a'}`);
+});
+
 test("only a plain match names a service", () => {
   assert.deepEqual(["", "{}", '{host="a"}'].map(serviceOf), ["", "", ""]);
   for (const query of ['{service=~"a.*"}', '{service="a",service!="b"}', '{service=""}', "{service=a}"]) {

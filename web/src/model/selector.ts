@@ -7,16 +7,23 @@ interface Matcher {
   literal: string;
 }
 
-const MATCHER = /\s*([A-Za-z_][\w.]*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*")\s*(?:,|$)/gsy;
+/** `api{...}` is short for `{service="api",...}`, and either part may be left out. */
+const SELECTOR = /^([\w.-]*)\s*(?:\{(.*)\})?$/s;
+const MATCHER = /\s*([\w.]+)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\s*(?:,|$)/gsy;
 
 function parse(query: string): Matcher[] | undefined {
-  const body = query.trim().replace(/^\{(.*)\}$/s, "$1");
+  const [whole, service = "", body = ""] = SELECTOR.exec(query.trim()) ?? [];
   const found = [...body.matchAll(MATCHER)];
   const parsedLength = found.reduce((length, [text]) => length + text.length, 0);
-  if (body.slice(parsedLength).trim() !== "") {
+  if (whole === undefined || body.slice(parsedLength).trim() !== "") {
     return undefined;
   }
-  return found.map(([, label = "", operator = "", literal = ""]) => ({ label, operator, literal }));
+  const matchers = found.map(([, label = "", operator = "", literal = ""]) => ({ label, operator, literal }));
+  return service === "" ? matchers : [serviceMatcher(service), ...matchers];
+}
+
+function serviceMatcher(service: string): Matcher {
+  return { label: "service", operator: "=", literal: quote(service) };
 }
 
 function quote(value: string): string {
@@ -24,7 +31,7 @@ function quote(value: string): string {
 }
 
 function unquote(literal: string): string {
-  return literal.slice(1, -1).replace(/\\(["\\])/g, "$1");
+  return literal.slice(1, -1).replace(literal.startsWith("'") ? /\\(['\\])/g : /\\(["\\])/g, "$1");
 }
 
 /** The one service that `query` asks for; "" if it takes all, and undefined if it is not as simple as that. */
@@ -44,7 +51,7 @@ export function serviceOf(query: string): string | undefined {
 export function withService(query: string, service: string): string {
   const matchers = (parse(query) ?? []).filter(({ label }) => label !== "service");
   if (service !== "") {
-    matchers.unshift({ label: "service", operator: "=", literal: quote(service) });
+    matchers.unshift(serviceMatcher(service));
   }
   const body = matchers.map(({ label, operator, literal }) => label + operator + literal).join(",");
   return body === "" ? "" : `{${body}}`;
