@@ -2,12 +2,28 @@
 
 #include "collector/naming.h"
 #include "common/clock.h"
+#include "common/hash.h"
 #include "common/log.h"
 
 /* The kernel's own limit is 127 unless it is raised. */
 #define MAX_KERNEL_FRAMES 512
 /* Anything from here up marks a context in a chain of addresses. */
 #define FIRST_MARKER ((uint64_t)-4095)
+
+#define MEMO_SLOTS 2048
+
+/* Most of a stack has been seen before. Remembering where each step led saves naming and interning its frame. */
+struct memo {
+    struct memo_key {
+        uint64_t address;
+        uint64_t era;
+        uint32_t caller;
+        uint32_t pid; /* 0 for the kernel. */
+        bool is_return_address;
+    } key;
+    uint32_t stack;
+    uint32_t rounded_by;
+};
 
 struct recorder {
     struct tasks *tasks;
@@ -17,6 +33,8 @@ struct recorder {
     struct recorder_counts counts;
     bool has_warned_of_throttling;
     struct unwind_result unwound;
+    struct memo memos[MEMO_SLOTS];
+    uint64_t era; /* A new one voids the memos: the batch's numbers or somebody's maps have changed. */
 };
 
 struct recorder *recorder_new(struct tasks *tasks, struct kernel *kernel, struct builder *builder,
@@ -28,6 +46,7 @@ struct recorder *recorder_new(struct tasks *tasks, struct kernel *kernel, struct
     recorder->kernel = kernel;
     recorder->builder = builder;
     recorder->sink = sink;
+    recorder->era = 1;
     return recorder;
 }
 
@@ -44,6 +63,7 @@ struct recorder_counts recorder_counts(const struct recorder *recorder)
 void recorder_flush(struct recorder *recorder)
 {
     builder_take(recorder->builder, clock_wall_us() - clock_read_us(CLOCK_MONOTONIC), recorder->sink);
+    recorder->era++;
 }
 
 static size_t kernel_depth(const struct recorder *recorder, const struct event_sample *sample)
@@ -106,10 +126,33 @@ static void unwind_sample(struct recorder *recorder, const struct task *task, co
                            sample->stack_limit_bytes - input.stack.len);
 }
 
-static void push_frame(struct recorder *recorder, struct sample *sample, struct named_frame named)
+static uint32_t marker_stack(struct recorder *recorder, enum location_kind kind)
 {
-    sample->stack = builder_add_frame(recorder->builder, sample->stack, &named.frame);
-    sample->leaf_offset = named.rounded_by;
+    return builder_add_frame(recorder->builder, 0, &(struct frame){.kind = kind});
+}
+
+static bool is_same_key(const struct memo_key *a, const struct memo_key *b)
+{
+    return a->address == b->address && a->era == b->era && a->caller == b->caller && a->pid == b->pid &&
+           a->is_return_address == b->is_return_address;
+}
+
+/* `process` is NULL for a frame of the kernel. */
+static void push_frame(struct recorder *recorder, struct sample *sample, const struct process *process,
+                       struct unwind_frame frame)
+{
+    struct memo_key key = {frame.address, recorder->era, sample->stack, process ? process->pid : 0,
+                           frame.is_return_address};
+    struct memo *memo = &recorder->memos[hash_mix(key.address, (uint64_t)key.pid << 32 | key.caller) % MEMO_SLOTS];
+
+    if (!is_same_key(&memo->key, &key)) {
+        struct named_frame named =
+            process ? naming_user_frame(&process->maps, frame) : naming_kernel_frame(recorder->kernel, frame);
+
+        *memo = (struct memo){key, builder_add_frame(recorder->builder, sample->stack, &named.frame), named.rounded_by};
+    }
+    sample->stack = memo->stack;
+    sample->leaf_offset = memo->rounded_by;
 }
 
 static void record_sample(struct recorder *recorder, const struct event *event)
@@ -123,16 +166,16 @@ static void record_sample(struct recorder *recorder, const struct event *event)
 
     unwind_sample(recorder, task, &event->sample);
     if (unwound->stop != UNWIND_COMPLETE) {
-        push_frame(recorder, &sample, (struct named_frame){.frame.kind = LOCATION_TRUNCATED});
+        sample.stack = marker_stack(recorder, LOCATION_TRUNCATED);
         recorder->counts.truncated++;
     }
     for (size_t i = unwound->depth; i-- > 0;)
-        push_frame(recorder, &sample, naming_user_frame(&task->process->maps, unwound->frames[i]));
+        push_frame(recorder, &sample, task->process, unwound->frames[i]);
     for (size_t i = kernel_depth(recorder, &event->sample); i-- > 0;) {
         struct unwind_frame frame = kernel_frame(&event->sample, i);
 
         if (frame.address < FIRST_MARKER)
-            push_frame(recorder, &sample, naming_kernel_frame(recorder->kernel, frame));
+            push_frame(recorder, &sample, NULL, frame);
     }
 
     sample.thread = builder_add_thread(recorder->builder, event->pid, event->tid, task->name, task->process->name);
@@ -144,7 +187,7 @@ static void record_loss(struct recorder *recorder, const struct event *event)
 {
     struct sample sample = {.time_us = event->time_us, .count = event->lost_count};
 
-    push_frame(recorder, &sample, (struct named_frame){.frame.kind = LOCATION_LOST});
+    sample.stack = marker_stack(recorder, LOCATION_LOST);
     builder_add_sample(recorder->builder, sample);
     recorder->counts.taken += sample.count;
     recorder->counts.lost += sample.count;
@@ -155,6 +198,8 @@ static void take_event(void *context, const struct event *event)
     struct recorder *recorder = context;
 
     tasks_apply(recorder->tasks, event);
+    recorder->era += event->kind != EVENT_SAMPLE;
+
     if (event->kind == EVENT_SAMPLE) {
         record_sample(recorder, event);
     } else if (event->kind == EVENT_LOST && event->lost_count > 0) {

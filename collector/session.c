@@ -9,6 +9,8 @@
 #define NS_PER_SECOND UINT64_C(1000000000)
 /* A quarter of the second within which a sample should be on screen. */
 #define TICK_MS 250
+/* The first ticks come sooner, to catch short-lived files and to mend a hole in a stack before it cuts many samples. */
+#define FIRST_TICK_MS 10
 #define BACKED_UP_BATCH_MS 10000
 #define LAST_ANSWER_MS 3000
 
@@ -23,6 +25,7 @@ struct session {
     struct uplink *uplink;
 
     struct pollfd *fds; /* The rings', and then the caller's. */
+    int64_t tick_ms;
     int64_t next_tick_ms;
     int64_t flushed_ms;
     int64_t end_ms;
@@ -108,7 +111,8 @@ struct session *session_open(const struct config *config, uint32_t command_pid, 
         goto failed;
 
     int64_t now_ms = clock_monotonic_ms();
-    session->next_tick_ms = now_ms + TICK_MS;
+    session->tick_ms = FIRST_TICK_MS;
+    session->next_tick_ms = now_ms + session->tick_ms;
     session->flushed_ms = now_ms;
     session->end_ms = config->duration_us ? now_ms + config->duration_us / US_PER_MS : INT64_MAX;
     return session;
@@ -150,7 +154,8 @@ static void tick(struct session *session, int64_t now_ms)
     }
     tasks_sweep(session->tasks, now_ms);
     binaries_trim(session->binaries, now_ms);
-    session->next_tick_ms = now_ms + TICK_MS;
+    session->tick_ms = MIN(session->tick_ms * 3 / 2, TICK_MS);
+    session->next_tick_ms = now_ms + session->tick_ms;
 }
 
 bool session_run(struct session *session, int wake_fd)

@@ -133,7 +133,8 @@ static struct span decode_name(struct kernel *kernel, uint32_t number)
         size_t shared = cursor_varint(&in);
         struct span rest = cursor_sized(&in);
 
-        memcpy(kernel->name + shared, rest.data, rest.len);
+        if (rest.len > 0)
+            memcpy(kernel->name + shared, rest.data, rest.len);
         kernel->name_len = shared + rest.len;
     }
     return span_of(kernel->name, kernel->name_len);

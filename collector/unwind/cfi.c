@@ -4,19 +4,30 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
+#include "collector/unwind/cfi_translate.h"
+
 #define MAX_SECTION_BYTES (128 * MIB)
-/* A signal frame has an expression of two operations for each register. */
-#define MAX_OPS 128
 
 struct cfi {
     Elf *elf;
     Dwarf *dwarf; /* Only for .debug_frame; it owns `table`. */
     Dwarf_CFI *table;
+    size_t whole_file_bytes;
     struct fde_index functions;
     uint8_t *checked; /* A bit for each function that was found sane. */
 };
 
-/* Opening */
+/* libelf leaks the section names if their header wrongly says that they are compressed. */
+static void mend_section_names(Elf *elf)
+{
+    size_t index;
+    GElf_Shdr header;
+
+    if (elf_getshdrstrndx(elf, &index) == 0 && gelf_getshdr(elf_getscn(elf, index), &header)) {
+        header.sh_flags = 0;
+        gelf_update_shdr(elf_getscn(elf, index), &header);
+    }
+}
 
 static struct cfi *begin(const struct elf_file *file)
 {
@@ -28,6 +39,7 @@ static struct cfi *begin(const struct elf_file *file)
 
     struct cfi *cfi = memory_new(1, sizeof *cfi);
     cfi->elf = elf;
+    mend_section_names(elf);
     return cfi;
 }
 
@@ -77,14 +89,29 @@ static struct fde_section eh_frame_by_segments(const struct cfi *cfi, const stru
     return section;
 }
 
+static bool has_search_table(const struct elf_file *file)
+{
+    const struct elf_headers *headers = elf_file_headers(file);
+
+    for (size_t i = 0; i < headers->segment_count; i++) {
+        if (headers->segments[i].type == PT_GNU_EH_FRAME)
+            return true;
+    }
+    return false;
+}
+
 struct cfi *cfi_open_eh_frame(const struct elf_file *file)
 {
     const struct elf_section *section = elf_file_section(file, ".eh_frame");
     uint64_t size = section ? section->size : elf_file_headers(file)->file_size;
-    struct cfi *cfi = size <= MAX_SECTION_BYTES ? begin(file) : NULL;
+    struct cfi *cfi = size <= MAX_SECTION_BYTES && (section || has_search_table(file)) ? begin(file) : NULL;
 
     if (!cfi)
         return NULL;
+
+    /* Without the section, libdw has libelf read the whole file, which then leaks whatever it had read before. */
+    if (!section)
+        elf_rawfile(cfi->elf, &cfi->whole_file_bytes);
 
     cfi->table = dwarf_getcfi_elf(cfi->elf);
     if (!section)
@@ -151,136 +178,8 @@ const struct fde_index *cfi_functions(const struct cfi *cfi)
 size_t cfi_bytes(const struct cfi *cfi)
 {
     /* libdw's search table is half the size of our index. */
-    return cfi->functions.section.data->d_size + array_bytes(&cfi->functions.ranges) * 3 / 2;
-}
-
-/* Rules. libdw gives every recipe as an expression; the common ones are recognised, to be applied faster. */
-
-struct draft {
-    struct unwind_rule rule;
-    struct unwind_recipe recipes[REGISTER_COUNT];
-    struct unwind_op ops[MAX_OPS];
-    size_t op_count;
-};
-
-static bool fits_offset(Dwarf_Word offset)
-{
-    return (int64_t)offset >= INT32_MIN && (int64_t)offset <= INT32_MAX;
-}
-
-static size_t branch_target(const Dwarf_Op *ops, size_t count, const Dwarf_Op *branch)
-{
-    const Dwarf_Word branch_bytes = 3;
-    Dwarf_Word offset = branch->offset + branch_bytes + (Dwarf_Word)(int16_t)branch->number;
-    size_t index = 0;
-
-    while (index < count && ops[index].offset != offset)
-        index++;
-    return index;
-}
-
-static bool draft_expression(struct draft *draft, const Dwarf_Op *ops, size_t count, struct unwind_recipe *recipe)
-{
-    if (count > MAX_OPS - draft->op_count)
-        return false;
-
-    recipe->offset = (int32_t)draft->op_count;
-    recipe->op_count = (uint8_t)count;
-    for (size_t i = 0; i < count; i++) {
-        struct unwind_op op = {.code = ops[i].atom, .operand = ops[i].number};
-
-        if (op.code == DW_OP_skip || op.code == DW_OP_bra)
-            op.operand = branch_target(ops, count, &ops[i]);
-        else if (op.code == DW_OP_bregx && ops[i].number < REGISTER_COUNT)
-            op = (struct unwind_op){.code = (uint8_t)(DW_OP_breg0 + ops[i].number), .operand = ops[i].number2};
-        draft->ops[draft->op_count++] = op;
-    }
-    return true;
-}
-
-static bool draft_cfa(struct draft *draft, Dwarf_Frame *frame)
-{
-    struct unwind_recipe *recipe = &draft->rule.cfa;
-    Dwarf_Op *ops;
-    size_t count;
-
-    if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count == 0)
-        return false;
-
-    if (count == 1 && ops->atom == DW_OP_bregx && ops->number < REGISTER_COUNT && fits_offset(ops->number2)) {
-        recipe->method = UNWIND_FROM_REGISTER;
-        recipe->base = (uint8_t)ops->number;
-        recipe->offset = (int32_t)ops->number2;
-        return true;
-    }
-    recipe->method = UNWIND_FROM_EXPRESSION;
-    return draft_expression(draft, ops, count, recipe);
-}
-
-static bool is_cfa_plus_offset(const Dwarf_Op *ops, size_t count)
-{
-    return count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst &&
-           fits_offset(ops[1].number);
-}
-
-static bool draft_register(struct draft *draft, Dwarf_Frame *frame, int column, uint8_t target)
-{
-    struct unwind_recipe recipe = {.target = target};
-    Dwarf_Op room[3], *ops;
-    size_t count;
-
-    if (dwarf_frame_register(frame, column, room, &ops, &count) != 0)
-        return false;
-
-    /* Unchanged or undefined. libdw's defaults for these are not the ABI's, so only the return address is believed. */
-    if (count == 0) {
-        draft->rule.is_outermost |= target == REGISTER_PC && ops != NULL;
-        return true;
-    }
-
-    bool is_value = ops[count - 1].atom == DW_OP_stack_value;
-    if (target == REGISTER_SP && is_value && count == 2 && ops->atom == DW_OP_call_frame_cfa)
-        return true;
-
-    if (is_cfa_plus_offset(ops, count)) {
-        recipe.method = UNWIND_AT_CFA;
-        recipe.offset = (int32_t)ops[1].number;
-    } else if (count == 1 && ops->atom == DW_OP_regx && ops->number < REGISTER_COUNT) {
-        recipe.method = UNWIND_FROM_REGISTER;
-        recipe.base = (uint8_t)ops->number;
-    } else {
-        recipe.method = is_value ? UNWIND_FROM_EXPRESSION : UNWIND_AT_EXPRESSION;
-        if (!draft_expression(draft, ops, count - is_value, &recipe))
-            return false;
-    }
-    draft->recipes[draft->rule.recipe_count++] = recipe;
-    return true;
-}
-
-static bool draft_rule(struct draft *draft, Dwarf_Frame *frame)
-{
-    int return_column = dwarf_frame_info(frame, NULL, NULL, &draft->rule.is_signal_frame);
-    bool ok = return_column >= 0 && draft_cfa(draft, frame);
-
-    for (uint8_t target = 0; ok && target < REGISTER_COUNT; target++)
-        ok = draft_register(draft, frame, target == REGISTER_PC ? return_column : target, target);
-    return ok;
-}
-
-static const struct unwind_rule *keep_rule(const struct draft *draft, struct arena *arena)
-{
-    size_t ops_bytes = draft->op_count * sizeof *draft->ops;
-    size_t recipes_bytes = draft->rule.recipe_count * sizeof *draft->recipes;
-    struct unwind_rule *rule = arena_new(arena, 1, sizeof *rule + ops_bytes + recipes_bytes);
-
-    if (rule) {
-        uint8_t *tail = (uint8_t *)(rule + 1);
-
-        *rule = draft->rule;
-        rule->ops = memcpy(tail, draft->ops, ops_bytes);
-        rule->recipes = memcpy(tail + ops_bytes, draft->recipes, recipes_bytes);
-    }
-    return rule;
+    return MAX(cfi->functions.section.data->d_size, cfi->whole_file_bytes) +
+           array_bytes(&cfi->functions.ranges) * 3 / 2;
 }
 
 static bool has_sane_entry(struct cfi *cfi, uint64_t address)
@@ -301,15 +200,11 @@ static bool has_sane_entry(struct cfi *cfi, uint64_t address)
 const struct unwind_rule *cfi_make_rule(struct cfi *cfi, uint64_t address, struct arena *arena)
 {
     Dwarf_Frame *frame;
-    struct draft draft;
 
     if (!has_sane_entry(cfi, address) || dwarf_cfi_addrframe(cfi->table, address, &frame) != 0)
         return NULL;
 
-    draft.rule = (struct unwind_rule){0};
-    draft.op_count = 0;
-    bool ok = draft_rule(&draft, frame);
-
+    const struct unwind_rule *rule = cfi_translate(frame, arena);
     free(frame);
-    return ok ? keep_rule(&draft, arena) : NULL;
+    return rule;
 }

@@ -1,6 +1,7 @@
 #include "collector/unwind/unwind.h"
 
 #include "collector/unwind/expression.h"
+#include "common/memory.h"
 
 static const struct unwind_recipe standard_recipes[] = {
     {.target = REGISTER_PC, .method = UNWIND_AT_CFA, .offset = MACHINE_RETURN_ADDRESS_OFFSET},
@@ -13,11 +14,14 @@ static const struct unwind_rule frame_pointer_rule = {
     .recipe_count = 2,
 };
 
-/* For a function that has pushed nothing. */
-static const struct unwind_rule frameless_rule = {
-    .cfa = {.method = UNWIND_FROM_REGISTER, .base = REGISTER_SP, .offset = -MACHINE_RETURN_ADDRESS_OFFSET},
-    .recipes = standard_recipes,
-    .recipe_count = 1,
+/* For a function that has pushed nothing, and for one that has pushed one word. */
+static const struct unwind_rule frameless_rules[] = {
+    {.cfa = {.method = UNWIND_FROM_REGISTER, .base = REGISTER_SP, .offset = 8},
+     .recipes = standard_recipes,
+     .recipe_count = 1},
+    {.cfa = {.method = UNWIND_FROM_REGISTER, .base = REGISTER_SP, .offset = 16},
+     .recipes = standard_recipes,
+     .recipe_count = 1},
 };
 
 static bool is_known(const struct registers *registers, unsigned number)
@@ -89,30 +93,30 @@ static enum expression_outcome step(const struct unwind_input *input, const stru
                                                                                     : EXPRESSION_INVALID;
 }
 
-static const struct unwind_rule *guess_rule(const struct registers *registers, enum unwind_code code, bool in_syscall)
+static bool has_frame_pointer(const struct registers *registers)
 {
     uint64_t fp = registers->values[REGISTER_FP];
 
-    /* glibc's clone() leaves its system call without a rule on purpose, since parent and child both return from it. */
-    if (in_syscall && code == UNWIND_CODE_FILE)
-        return &frameless_rule;
-    if (is_known(registers, REGISTER_FP) && fp >= registers->values[REGISTER_SP] && fp % sizeof fp == 0)
-        return &frame_pointer_rule;
-    return NULL;
+    return is_known(registers, REGISTER_FP) && fp >= registers->values[REGISTER_SP] && fp % sizeof fp == 0;
 }
 
-static enum unwind_stop walk(const struct unwind_input *input, struct unwind_rules rules, struct unwind_result *result)
+static uint64_t leaf_address(const struct registers *registers)
+{
+    return registers->values[REGISTER_PC] - (registers->in_syscall ? MACHINE_SYSCALL_BYTES : 0);
+}
+
+/* `guess`, unless NULL, is tried as the leaf's rule. */
+static enum unwind_stop walk(const struct unwind_input *input, struct unwind_rules rules,
+                             const struct unwind_rule *guess, struct unwind_result *result)
 {
     struct registers registers = input->registers;
-    bool in_syscall = registers.in_syscall;
-    struct unwind_frame frame = {.address = registers.values[REGISTER_PC] - (in_syscall ? MACHINE_SYSCALL_BYTES : 0)};
+    struct unwind_frame frame = {.address = leaf_address(&registers)};
 
-    for (;; in_syscall = false) {
+    for (result->depth = 0;;) {
         const struct unwind_rule *rule = NULL;
-        /* A call can be its function's last instruction, so look at the call and not at what follows it. */
-        enum unwind_code code = rules.find(rules.context, frame.address - frame.is_return_address, &rule);
 
-        if (code == UNWIND_CODE_NONE)
+        /* A call can be its function's last instruction, so look at the call and not at what follows it. */
+        if (rules.find(rules.context, frame.address - frame.is_return_address, &rule) == UNWIND_CODE_NONE)
             return UNWIND_UNKNOWN_CODE;
         if (result->depth == UNWIND_MAX_DEPTH)
             return UNWIND_TOO_DEEP;
@@ -122,8 +126,12 @@ static enum unwind_stop walk(const struct unwind_input *input, struct unwind_rul
             frame.is_return_address = false;
         result->frames[result->depth++] = frame;
 
-        if (!rule)
-            rule = guess_rule(&registers, code, in_syscall);
+        /* A frame pointer would lead on from anywhere, so it cannot confirm a guess. */
+        if (guess && result->depth == 1)
+            rule = guess;
+        else if (!rule && !guess && has_frame_pointer(&registers))
+            rule = &frame_pointer_rule;
+
         if (!rule)
             return UNWIND_NO_RULE;
         if (rule->is_outermost)
@@ -138,6 +146,18 @@ static enum unwind_stop walk(const struct unwind_input *input, struct unwind_rul
 
 void unwind_stack(const struct unwind_input *input, struct unwind_rules rules, struct unwind_result *result)
 {
-    result->depth = 0;
-    result->stop = walk(input, rules, result);
+    const struct unwind_rule *rule = NULL;
+    enum unwind_code code = rules.find(rules.context, leaf_address(&input->registers), &rule);
+
+    /*
+     * Every file has a few small functions with neither a rule nor a frame pointer: _init, _fini and their helpers,
+     * which take the file's first page faults, and the end of glibc's clone(). A guess at their frame is believed
+     * only if real rules lead from it all the way to the thread's entry.
+     */
+    for (size_t i = 0; code == UNWIND_CODE_FILE && !rule && i < COUNT_OF(frameless_rules); i++) {
+        result->stop = walk(input, rules, &frameless_rules[i], result);
+        if (result->stop == UNWIND_COMPLETE)
+            return;
+    }
+    result->stop = walk(input, rules, NULL, result);
 }

@@ -18,3 +18,21 @@ foreach(source IN LISTS sources)
     target_link_libraries(${name} PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
     add_dependencies(workloads ${name})
 endforeach()
+
+# The same program, linked or described in other ways.
+function(add_variant name source)
+    cmake_parse_arguments(PARSE_ARGV 2 variant "" "" "COMPILE;LINK")
+    add_executable(${name} ${source})
+    target_compile_options(${name} PRIVATE ${variant_COMPILE})
+    target_link_options(${name} PRIVATE ${variant_LINK})
+    add_dependencies(workloads ${name})
+endfunction()
+
+add_variant(shares_static shares.c LINK -static)
+add_variant(shares_debug_frame shares.c COMPILE -fno-asynchronous-unwind-tables -gz LINK -gz)
+add_variant(shares_frame_pointers shares.c COMPILE -fno-asynchronous-unwind-tables -g0 -fno-omit-frame-pointer)
+
+# Unit tests that read these as samples of ELF files.
+foreach(test test_elf_symbols test_image test_tasks)
+    add_dependencies(${test} shares shares_static shares_debug_frame shares_frame_pointers)
+endforeach()
