@@ -128,8 +128,8 @@ run_command() {
     trap : INT QUIT # They are the command's to handle.
     profile "$service" "$@" || status=$?
 
-    # As with env(1), these say that the command never ran.
-    if ((status >= 125 && status <= 127)); then
+    # These say that the command could not be run.
+    if ((status == 126 || status == 127)); then
         exit "$status"
     fi
 
