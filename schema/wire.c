@@ -5,7 +5,6 @@
 #include "common/memory.h"
 #include "schema/batch_codec.h"
 
-#define HEADER_BYTES 5 /* The payload's length, and the kind. */
 #define CHECKSUM_BYTES 4
 #define REASON_MAX_BYTES 1024
 
@@ -30,12 +29,12 @@ enum wire_scan wire_scan_frame(struct span bytes, struct wire_frame *frame, stru
         return WIRE_SCAN_FAILED;
     }
 
-    frame->size = HEADER_BYTES + len + CHECKSUM_BYTES;
+    frame->size = WIRE_HEADER_BYTES + len + CHECKSUM_BYTES;
     if (bytes.len < frame->size)
         return WIRE_SCAN_MORE;
 
     frame->payload = cursor_take(&in, len);
-    if (cursor_fixed(&in, CHECKSUM_BYTES) != checksum(bytes.data, HEADER_BYTES + len)) {
+    if (cursor_fixed(&in, CHECKSUM_BYTES) != checksum(bytes.data, WIRE_HEADER_BYTES + len)) {
         error_set(err, ERROR_INVALID, "a frame's checksum is wrong");
         return WIRE_SCAN_FAILED;
     }
@@ -53,11 +52,11 @@ size_t wire_begin_frame(struct buffer *out, enum wire_kind kind)
 
 void wire_end_frame(struct buffer *out, size_t begin)
 {
-    size_t len = out->len - begin - HEADER_BYTES;
+    size_t len = out->len - begin - WIRE_HEADER_BYTES;
 
     for (size_t i = 0; i < 4; i++)
         out->data[begin + i] = (uint8_t)(len >> (8 * i));
-    buffer_put_fixed(out, checksum(out->data + begin, HEADER_BYTES + len), CHECKSUM_BYTES);
+    buffer_put_fixed(out, checksum(out->data + begin, WIRE_HEADER_BYTES + len), CHECKSUM_BYTES);
 }
 
 static void put_stream_id(struct buffer *out, const struct stream_id *id)

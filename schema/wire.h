@@ -19,6 +19,7 @@
 /* What a collector sends before its first frame. */
 #define WIRE_PREFACE "STKW"
 #define WIRE_PREFACE_BYTES 4
+#define WIRE_HEADER_BYTES 5 /* The payload's length, and the kind. */
 #define WIRE_MAX_PAYLOAD_BYTES ((size_t)4 << 20)
 /* For every kind of frame that this release knows, but BATCH. */
 #define WIRE_MAX_MESSAGE_BYTES ((size_t)4096)

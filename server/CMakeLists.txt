@@ -8,3 +8,20 @@ file(GLOB sources CONFIGURE_DEPENDS model/*.c store/*.c symbols/*.c query/*.c fo
 add_library(server STATIC ${sources})
 target_include_directories(server SYSTEM PRIVATE ${LIBIBERTY_INCLUDE})
 target_link_libraries(server PUBLIC schema http PkgConfig::SERVER ${LIBIBERTY})
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(stackwell ${cli_sources})
+target_link_libraries(stackwell PRIVATE server)
+
+# The dashboard, which api/assets.c takes in.
+find_program(NODE node REQUIRED)
+set(web_dir ${PROJECT_BINARY_DIR}/web)
+set(web_files ${web_dir}/index.html ${web_dir}/app.js ${web_dir}/app.css ${web_dir}/icon.svg)
+file(GLOB_RECURSE web_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*)
+add_custom_command(
+    OUTPUT ${web_files}
+    COMMAND ${NODE} ${PROJECT_SOURCE_DIR}/web/build.mjs ${web_dir}
+    COMMAND ${CMAKE_COMMAND} -E touch ${web_files}
+    DEPENDS ${web_sources} ${PROJECT_SOURCE_DIR}/package-lock.json
+    COMMENT "Bundling the dashboard")
+set_source_files_properties(api/assets.c PROPERTIES OBJECT_DEPENDS "${web_files}" COMPILE_OPTIONS -Wa,-I${web_dir})

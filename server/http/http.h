@@ -54,6 +54,9 @@ const char *http_method(const struct http_request *request);
 const char *http_path(const struct http_request *request);
 /* The decoded value of the query's `index`th parameter of that name, or NULL. It holds no NUL. */
 const char *http_parameter(const struct http_request *request, const char *name, size_t index);
+/* All of them, packed, for whoever needs them after the request is gone. */
+struct span http_parameters(const struct http_request *request);
+const char *http_find_parameter(const struct buffer *parameters, const char *name, size_t index);
 /* NULL if absent. Names match in any case. */
 const char *http_header(const struct http_request *request, const char *name);
 struct span http_body(const struct http_request *request);

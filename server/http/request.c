@@ -144,7 +144,17 @@ const char *http_path(const struct http_request *request)
 
 const char *http_parameter(const struct http_request *request, const char *name, size_t index)
 {
-    return find_value(&request->parameters, name, index, strcmp);
+    return http_find_parameter(&request->parameters, name, index);
+}
+
+struct span http_parameters(const struct http_request *request)
+{
+    return buffer_span(&request->parameters);
+}
+
+const char *http_find_parameter(const struct buffer *parameters, const char *name, size_t index)
+{
+    return find_value(parameters, name, index, strcmp);
 }
 
 const char *http_header(const struct http_request *request, const char *name)

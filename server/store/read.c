@@ -93,7 +93,7 @@ bool reading_scan(struct reading *reading, bool with_stacks, bool (*visit)(void 
         .by_series = reading->by_series,
         .with_stacks = with_stacks,
         .step_slots = reading->query->step_us / SLOT_US,
-        .step_origin = reading->query->from_us / SLOT_US - reading->day * SLOTS_PER_DAY,
+        .step_origin = -reading->day * SLOTS_PER_DAY,
         .visit = visit,
         .context = context,
     };
@@ -329,7 +329,8 @@ bool store_read(struct store *store, const struct store_query *query, store_visi
     struct store_status status;
 
     *notes = (struct store_notes){0};
-    bool ok = folder_list(store->config.directory, "segments", false, &days, err);
+    bool ok =
+        deadline_check(query->deadline, err) && folder_list(store->config.directory, "segments", false, &days, err);
 
     for (size_t i = 0; ok && i < days.count; i++) {
         int64_t day = days.items[i].day;

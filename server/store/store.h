@@ -97,7 +97,7 @@ struct store_query {
 
     enum store_grain grain; /* The coarsest that will do. The selector or `label` may call for a finer one. */
     const char *label;      /* One that store_row_label() will be asked for, or NULL. */
-    int64_t step_us;        /* No row straddles `from_us` plus a multiple of this. 0 or whole slots. */
+    int64_t step_us;        /* No row straddles a multiple of this. 0 or whole slots. */
 
     struct dictionary *stacks; /* Where the rows' stacks are merged. NULL reads totals alone, which is much faster. */
     const struct deadline *deadline;

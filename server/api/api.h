@@ -1,0 +1,20 @@
+/* Takes HTTP requests to their routes, and queries to the workers. */
+#pragma once
+
+#include "server/api/call.h"
+#include "server/http/http.h"
+
+/* Two for REST and one for live views. Each may take the context's `query_bytes`. */
+#define API_CONCURRENT_QUERIES 3
+
+struct api;
+
+/* `context` is borrowed, and has to be filled in before the loop runs. */
+struct api *api_open(uv_loop_t *loop, const struct api_context *context);
+void api_close(struct api *api);
+/* Call once the loop has run dry and the HTTP server is freed. */
+void api_free(struct api *api);
+
+/* An http_handler and a writer_listener, whose context is the api. */
+void api_handle(struct http_request *request, void *api);
+void api_note_data(void *api, struct span service);

@@ -1,0 +1,258 @@
+#include "server/api/live.h"
+
+#include <sys/queue.h>
+
+#include "common/hash.h"
+
+#define CHANNELS_MAX 512
+#define LEAST_PAUSE_MS 150
+/* A channel rests this many times as long as its query took, so a heavy one cannot take a core to itself. */
+#define PAUSE_FACTOR 3
+/* Without new data an answer still changes, as its range moves on or data is deleted. */
+#define REFRESH_MS 10000
+
+struct viewer {
+    struct channel *channel;
+    struct websocket *socket;
+    LIST_ENTRY(viewer) in_channel;
+    bool is_ready;
+    uint64_t version; /* Of the last answer that it was sent. */
+};
+
+struct channel {
+    struct live *live;
+    TAILQ_ENTRY(channel) in_turn;
+    LIST_HEAD(, viewer) viewers;
+    call_handler *handler;
+    struct call *question; /* Never run: it holds the parameters, and a selector for the loop's thread. */
+
+    bool has_news;
+    uint64_t rested_ms;
+    uint64_t started_ms;
+
+    struct buffer answer; /* Kept only while some viewer has yet to be sent it. */
+    uint64_t answer_hash;
+    uint64_t version;
+};
+
+struct live {
+    const struct api_context *context;
+    uv_timer_t timer;
+    TAILQ_HEAD(, channel) channels; /* The one that has waited longest is first. */
+    size_t channel_count;
+    bool is_closing;
+
+    /* One query at a time, which leaves the other workers to REST. */
+    uv_work_t work;
+    struct call *call;
+    call_handler *handler;
+    struct channel *running; /* NULL if it was left meanwhile. */
+};
+
+static void schedule(struct live *live);
+
+static void offer_answer(struct channel *channel)
+{
+    bool is_awaited = false;
+
+    for (struct viewer *viewer = LIST_FIRST(&channel->viewers); viewer; viewer = LIST_NEXT(viewer, in_channel)) {
+        if (viewer->version != channel->version && viewer->is_ready && channel->answer.len > 0) {
+            viewer->version = channel->version;
+            viewer->is_ready = false;
+            websocket_send(viewer->socket, buffer_span(&channel->answer));
+        }
+        is_awaited |= viewer->version != channel->version;
+    }
+    if (!is_awaited)
+        buffer_fini(&channel->answer);
+}
+
+static void run_query(uv_work_t *work)
+{
+    struct live *live = work->data;
+
+    call_run(live->call, live->handler);
+}
+
+static void finish_query(uv_work_t *work, int status)
+{
+    struct live *live = work->data;
+    struct channel *channel = live->running;
+    uint64_t now_ms = uv_now(work->loop);
+
+    (void)status;
+    if (channel) {
+        uint64_t hash = hash_bytes(buffer_span(&live->call->body), 0);
+
+        channel->version += hash != channel->answer_hash;
+        channel->answer_hash = hash;
+        buffer_fini(&channel->answer);
+        channel->answer = live->call->body;
+        live->call->body = (struct buffer){0};
+
+        channel->rested_ms = now_ms + MAX(LEAST_PAUSE_MS, PAUSE_FACTOR * (now_ms - channel->started_ms));
+        offer_answer(channel);
+    }
+
+    call_free(live->call);
+    live->call = NULL;
+    live->running = NULL;
+    schedule(live);
+}
+
+static void start_query(struct live *live, struct channel *channel)
+{
+    TAILQ_REMOVE(&live->channels, channel, in_turn);
+    TAILQ_INSERT_TAIL(&live->channels, channel, in_turn);
+    channel->has_news = false;
+    channel->started_ms = uv_now(live->timer.loop);
+
+    live->running = channel;
+    live->handler = channel->handler;
+    live->call = call_new(live->context, buffer_span(&channel->question->parameters));
+    uv_queue_work(live->timer.loop, &live->work, run_query, finish_query);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    schedule(timer->data);
+}
+
+static void schedule(struct live *live)
+{
+    uint64_t now_ms = uv_now(live->timer.loop);
+    uint64_t next_ms = now_ms + REFRESH_MS;
+
+    if (live->call || live->is_closing)
+        return;
+
+    for (struct channel *channel = TAILQ_FIRST(&live->channels); channel; channel = TAILQ_NEXT(channel, in_turn)) {
+        uint64_t due_ms = channel->rested_ms + (channel->has_news ? 0 : REFRESH_MS);
+
+        if (due_ms <= now_ms) {
+            start_query(live, channel);
+            return;
+        }
+        next_ms = MIN(next_ms, due_ms);
+    }
+    uv_timer_start(&live->timer, on_timer, next_ms - now_ms, 0);
+}
+
+void live_note_data(struct live *live, struct span service)
+{
+    bool any = false;
+
+    for (struct channel *channel = TAILQ_FIRST(&live->channels); channel; channel = TAILQ_NEXT(channel, in_turn)) {
+        if (!channel->has_news && selector_accepts_service(&channel->question->query.selector, service))
+            any = channel->has_news = true;
+    }
+    if (any)
+        schedule(live);
+}
+
+static void on_ready(struct websocket *socket, void *context)
+{
+    struct viewer *viewer = context;
+
+    viewer->socket = socket;
+    viewer->is_ready = true;
+    offer_answer(viewer->channel);
+}
+
+static void on_closed(void *context)
+{
+    struct viewer *viewer = context;
+    struct channel *channel = viewer->channel;
+    struct live *live = channel->live;
+
+    LIST_REMOVE(viewer, in_channel);
+    free(viewer);
+    if (!LIST_EMPTY(&channel->viewers))
+        return;
+
+    if (live->running == channel) {
+        live->call->deadline.cancelled = true;
+        live->running = NULL;
+    }
+    TAILQ_REMOVE(&live->channels, channel, in_turn);
+    live->channel_count--;
+    call_free(channel->question);
+    buffer_fini(&channel->answer);
+    free(channel);
+}
+
+static struct channel *find_channel(struct live *live, struct span parameters)
+{
+    for (struct channel *channel = TAILQ_FIRST(&live->channels); channel; channel = TAILQ_NEXT(channel, in_turn)) {
+        if (span_equal(buffer_span(&channel->question->parameters), parameters))
+            return channel;
+    }
+    return NULL;
+}
+
+/* NULL if the request has been refused. */
+static struct channel *open_channel(struct live *live, struct http_request *request, call_handler *handler)
+{
+    struct call *question = call_new(live->context, http_parameters(request));
+
+    /* A handler checks its parameters before it reads, and a cancelled call never reads. */
+    question->deadline.cancelled = true;
+    if (!handler(question) && !question->bad_parameter && live->channel_count >= CHANNELS_MAX)
+        error_set(&question->err, ERROR_UNAVAILABLE, "%d different live queries are running already", CHANNELS_MAX);
+
+    if (question->err.code != ERROR_CANCELLED) {
+        call_answer_error(question);
+        http_respond(request, question->status, question->content_type, &question->body);
+        call_free(question);
+        return NULL;
+    }
+
+    struct channel *channel = memory_new(1, sizeof *channel);
+    *channel = (struct channel){.live = live, .handler = handler, .question = question};
+    TAILQ_INSERT_HEAD(&live->channels, channel, in_turn);
+    live->channel_count++;
+    return channel;
+}
+
+void live_add_viewer(struct live *live, struct http_request *request, call_handler *handler)
+{
+    static const struct websocket_callbacks callbacks = {.ready = on_ready, .closed = on_closed};
+    struct channel *channel = find_channel(live, http_parameters(request));
+
+    if (!channel)
+        channel = open_channel(live, request, handler);
+    if (!channel)
+        return;
+
+    struct viewer *viewer = memory_new(1, sizeof *viewer);
+    viewer->channel = channel;
+    LIST_INSERT_HEAD(&channel->viewers, viewer, in_channel);
+    channel->has_news |= channel->answer.len == 0;
+
+    websocket_accept(request, &callbacks, viewer);
+    schedule(live);
+}
+
+struct live *live_open(uv_loop_t *loop, const struct api_context *context)
+{
+    struct live *live = memory_new(1, sizeof *live);
+
+    live->context = context;
+    live->timer.data = live->work.data = live;
+    TAILQ_INIT(&live->channels);
+    uv_timer_init(loop, &live->timer);
+    return live;
+}
+
+void live_close(struct live *live)
+{
+    live->is_closing = true;
+    if (live->call)
+        live->call->deadline.cancelled = true;
+    uv_close((uv_handle_t *)&live->timer, NULL);
+}
+
+void live_free(struct live *live)
+{
+    free(live);
+}

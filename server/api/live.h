@@ -1,0 +1,20 @@
+/*
+ * Live answers. Viewers who ask the same share a channel, which runs their query once for all of them, and only when
+ * a service that it selects has gained data. A viewer is sent the newest answer when it has taken the one before, so
+ * a slow one skips updates and holds up nobody.
+ */
+#pragma once
+
+#include "server/api/call.h"
+#include "server/http/http.h"
+
+struct live;
+
+struct live *live_open(uv_loop_t *loop, const struct api_context *context);
+void live_close(struct live *live);
+/* Call once the loop has run dry. */
+void live_free(struct live *live);
+
+/* Upgrades the request, and from then on pushes what `handler` makes of its parameters. */
+void live_add_viewer(struct live *live, struct http_request *request, call_handler *handler);
+void live_note_data(struct live *live, struct span service);

@@ -1,0 +1,36 @@
+#include "server/api/routes.h"
+
+const struct route routes[] = {
+    {"GET", "/healthz", ROUTE_LOOP, route_health},
+    {"GET", "/readyz", ROUTE_LOOP, route_readiness},
+    {"GET", "/api/v1/status", ROUTE_LOOP, route_status},
+    {"GET", "/api/v1/collectors", ROUTE_LOOP, route_collectors},
+    {"GET", "/api/v1/services", ROUTE_WORKER, route_services},
+    {"GET", "/api/v1/types", ROUTE_WORKER, route_types},
+    {"GET", "/api/v1/series", ROUTE_WORKER, route_series},
+    {"DELETE", "/api/v1/series", ROUTE_DELETE, route_delete},
+    {"GET", "/api/v1/labels", ROUTE_WORKER, route_labels},
+    {"GET", "/api/v1/labels/*/values", ROUTE_WORKER, route_label_values},
+    {"GET", "/api/v1/tree", ROUTE_WORKER, route_tree},
+    {"GET", "/api/v1/live", ROUTE_LIVE, route_tree},
+    {"GET", "/api/v1/top", ROUTE_WORKER, route_top},
+    {"GET", "/api/v1/timeline", ROUTE_WORKER, route_timeline},
+    {"GET", "/api/v1/export", ROUTE_WORKER, route_export},
+};
+
+const size_t route_count = COUNT_OF(routes);
+
+bool route_matches(const struct route *route, const char *path, struct span *argument)
+{
+    const char *star = strchr(route->path, '*');
+
+    *argument = (struct span){0};
+    if (!star)
+        return strcmp(route->path, path) == 0;
+
+    size_t prefix = (size_t)(star - route->path);
+    if (strncmp(route->path, path, prefix) != 0)
+        return false;
+    *argument = span_of(path + prefix, strcspn(path + prefix, "/"));
+    return argument->len > 0 && strcmp(star + 1, path + prefix + argument->len) == 0;
+}

@@ -1,0 +1,35 @@
+/* Every route, in one table. */
+#pragma once
+
+#include "server/api/call.h"
+
+enum route_kind {
+    ROUTE_LOOP,   /* Answers at once from memory, however busy the workers are. */
+    ROUTE_WORKER, /* Reads the store. */
+    ROUTE_DELETE, /* The handler only checks the parameters; the writer does the rest. */
+    ROUTE_LIVE,   /* A WebSocket that is sent the handler's answer whenever that changes. */
+};
+
+struct route {
+    const char *method;
+    const char *path; /* A `*` stands for one segment. */
+    enum route_kind kind;
+    call_handler *handler;
+};
+
+extern const struct route routes[];
+extern const size_t route_count;
+
+/* Gives what stood for the `*` in `argument`. */
+bool route_matches(const struct route *route, const char *path, struct span *argument);
+
+/* status_routes.c */
+call_handler route_health, route_readiness, route_status, route_collectors;
+/* listing_routes.c */
+call_handler route_services, route_types, route_series, route_labels, route_label_values;
+/* profile_routes.c */
+call_handler route_tree, route_top, route_export;
+/* timeline_routes.c */
+call_handler route_timeline;
+/* deletion.c */
+call_handler route_delete;

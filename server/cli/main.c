@@ -1,0 +1,61 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "common/log.h"
+#include "server/cli/commands.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"serve", command_serve, "Run the server and its dashboard"},
+};
+
+bool command_parse(struct options *options, size_t operand_count, int argc, char **argv, int *status)
+{
+    struct error err;
+    enum options_outcome outcome = options_parse(options, argc, argv, &err);
+
+    *status = outcome == OPTIONS_DONE ? EXIT_SUCCESS : EXIT_USAGE;
+    if (outcome == OPTIONS_FAILED)
+        log_error("%s", err.message);
+    else if (outcome == OPTIONS_RUN && options->operands.count > operand_count)
+        log_error("unexpected argument \"%s\"; see --help", options->operands.items[operand_count]);
+    else if (outcome == OPTIONS_RUN && options->operands.count < operand_count)
+        log_error("an argument is missing; see --help");
+    else
+        return outcome == OPTIONS_RUN;
+    return false;
+}
+
+static void print_usage(FILE *out)
+{
+    fputs("Usage: stackwell COMMAND [OPTION]...\n\nCommands:\n", out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-10s %s\n", commands[i].name, commands[i].summary);
+    fputs("\n`stackwell COMMAND --help` lists a command's options.\n", out);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_USAGE;
+    }
+
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    }
+
+    if (strcmp(argv[1], "--version") == 0) {
+        puts(STACKWELL_VERSION);
+    } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
+        print_usage(stdout);
+    } else {
+        log_error("unknown command \"%s\"; see stackwell --help", argv[1]);
+        return EXIT_USAGE;
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,229 @@
+/* `stackwell serve`: divides the budgets, and joins the parts on one loop. */
+#include <libgen.h>
+#include <limits.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "server/api/api.h"
+#include "server/cli/commands.h"
+
+#define MAX_DISK_DEFAULT_CAP (100 * GIB)
+#define MAX_DISK_LEAST (64 * MIB)
+/* Larger tables would save a fleet few definitions, and a small footprint is worth more. */
+#define TABLE_BYTES_CAP (128 * MIB)
+
+struct settings {
+    const char *http;
+    const char *ingest;
+    int64_t max_memory_bytes;
+    int64_t query_timeout_us;
+    struct store_config store;
+    struct ingest_config collectors;
+};
+
+struct server {
+    uv_loop_t loop;
+    uv_signal_t signals[2];
+    struct api_context context;
+    struct api *api;
+    struct http_server *http;
+};
+
+/* Half of the file system that the folder is on, or will be. Its size, unlike its free space, is the same each start.
+ */
+static int64_t default_max_disk(const char *directory)
+{
+    char path[PATH_MAX];
+    struct statvfs disk;
+
+    snprintf(path, sizeof path, "%s", directory);
+    for (char *nearest = path; statvfs(nearest, &disk) != 0; nearest = dirname(nearest)) {
+        if (strcmp(nearest, ".") == 0 || strcmp(nearest, "/") == 0)
+            return MAX_DISK_DEFAULT_CAP;
+    }
+
+    uint64_t half = (uint64_t)disk.f_blocks * disk.f_frsize / 2;
+    return half ? (int64_t)MAX(MIN(half, MAX_DISK_DEFAULT_CAP), MAX_DISK_LEAST) : (int64_t)MAX_DISK_DEFAULT_CAP;
+}
+
+/* docs/operations.md has the table. What is not given out here is for code, SQLite's caches and sockets. */
+static size_t divide_memory(struct settings *settings)
+{
+    size_t all = (size_t)settings->max_memory_bytes;
+
+    settings->store.dictionary_bytes = all / 4;
+    settings->store.chore_bytes = all / 16;
+    settings->collectors.table_bytes = MIN(all / 8, TABLE_BYTES_CAP);
+    settings->collectors.queue_bytes = MIN(all / 32, 16 * MIB);
+    sqlite3_soft_heap_limit64((int64_t)all / 32);
+    return all * 3 / 8 / API_CONCURRENT_QUERIES;
+}
+
+static void prepare_process(void)
+{
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+
+    /* Left alone, glibc raises these after the first large query, and then keeps each thread's peak for good. */
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+    mallopt(M_ARENA_MAX, 2);
+
+    /* A full quota must fail a write, not end the process. */
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static void stop(struct server *server)
+{
+    for (size_t i = 0; i < COUNT_OF(server->signals); i++)
+        uv_close((uv_handle_t *)&server->signals[i], NULL);
+
+    api_close(server->api);
+    ingest_close(server->context.ingest);
+    writer_close(server->context.writer);
+    if (server->http)
+        http_server_close(server->http);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    (void)number;
+    stop(handle->data);
+}
+
+static void announce(int http_fd, const char *ingest_address)
+{
+    char http_address[ADDRESS_TEXT_BYTES];
+
+    address_of_socket(http_fd, http_address);
+    printf("stackwell %s: dashboard on http://%s, collectors on %s\n", STACKWELL_VERSION, http_address, ingest_address);
+    fflush(stdout);
+}
+
+/* Takes over both sockets. */
+static bool run_loop(struct server *server, const struct settings *settings, int http_fd, int ingest_fd,
+                     struct error *err)
+{
+    static const int stop_signals[] = {SIGTERM, SIGINT};
+    struct api_context *context = &server->context;
+
+    server->api = api_open(&server->loop, context);
+    context->writer = writer_open(&server->loop, context->store, api_note_data, server->api);
+    context->ingest = ingest_open(&server->loop, ingest_fd, context->writer, &settings->collectors);
+    server->http = http_server_open(&server->loop, http_fd, api_handle, server->api, err);
+
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+        uv_signal_init(&server->loop, &server->signals[i]);
+        server->signals[i].data = server;
+        uv_signal_start(&server->signals[i], on_signal, stop_signals[i]);
+    }
+
+    if (server->http)
+        announce(http_fd, context->ingest_address);
+    else
+        stop(server);
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+
+    if (server->http)
+        http_server_free(server->http);
+    ingest_free(context->ingest);
+    api_free(server->api);
+    uv_loop_close(&server->loop);
+    return server->http;
+}
+
+static int listen_for(const char *flag, const char *address, struct error *err)
+{
+    int fd = address_listen(address, err);
+
+    if (fd < 0)
+        error_prefix(err, "%s", flag);
+    return fd;
+}
+
+static bool serve(struct settings *settings, struct error *err)
+{
+    char ingest_address[ADDRESS_TEXT_BYTES];
+    struct server server = {
+        .context.store_config = &settings->store,
+        .context.ingest_address = ingest_address,
+        .context.max_memory_bytes = settings->max_memory_bytes,
+        .context.query_timeout_us = settings->query_timeout_us,
+        .context.query_bytes = divide_memory(settings),
+        .context.started_us = clock_wall_us(),
+    };
+
+    prepare_process();
+    if (settings->store.max_disk_bytes == 0)
+        settings->store.max_disk_bytes = default_max_disk(settings->store.directory);
+
+    /* The ports first: a server that cannot start should leave the data as it was. */
+    int http_fd = listen_for("--http", settings->http, err);
+    int ingest_fd = http_fd < 0 ? -1 : listen_for("--ingest", settings->ingest, err);
+    server.context.store = ingest_fd < 0 ? NULL : store_open(&settings->store, clock_wall_us(), err);
+
+    bool ok = server.context.store &&
+              (uv_loop_init(&server.loop) == 0 || error_set_errno(err, "cannot create an event loop"));
+    if (ok) {
+        address_of_socket(ingest_fd, ingest_address);
+        ok = run_loop(&server, settings, http_fd, ingest_fd, err);
+        http_fd = ingest_fd = -1;
+    }
+
+    if (http_fd >= 0)
+        close(http_fd);
+    if (ingest_fd >= 0)
+        close(ingest_fd);
+    store_close(server.context.store, clock_wall_us());
+    return ok;
+}
+
+int command_serve(int argc, char **argv)
+{
+    struct settings settings = {0};
+    struct store_config *store = &settings.store;
+    const struct option_spec specs[] = {
+        {"data", 0, OPTION_TEXT, &store->directory, "DIR", DEFAULT_DATA_DIR, .help = "Where profiles are kept"},
+        {"http", 0, OPTION_TEXT, &settings.http, "HOST:PORT", "127.0.0.1:4040",
+         .help = "For the dashboard and the API"},
+        {"ingest", 0, OPTION_TEXT, &settings.ingest, "HOST:PORT", "127.0.0.1:4041", .help = "For collectors"},
+        {"retention", 0, OPTION_DURATION, &store->retention_us, "TIME", "30d", .min = US_PER_SECOND,
+         .help = "How long profiles are kept"},
+        {"detail-retention", 0, OPTION_DURATION, &store->detail_retention_us, "TIME", "1d",
+         .help = "How long single samples are kept; 0 keeps none"},
+        {"max-disk", 0, OPTION_BYTES, &store->max_disk_bytes, "SIZE", .min = MAX_DISK_LEAST,
+         .help = "For the data folder (default: half of its file system, at most 100G)"},
+        {"max-memory", 0, OPTION_BYTES, &settings.max_memory_bytes, "SIZE", "1G", .min = 128 * MIB,
+         .help = "For the whole process"},
+        {"max-series", 0, OPTION_INTEGER, &store->max_series, "N", "100000", .min = 1, .max = 10000000,
+         .help = "In one day; further ones are merged"},
+        {"query-timeout", 0, OPTION_DURATION, &settings.query_timeout_us, "TIME", "30s", .min = US_PER_MS,
+         .help = "How long a query may wait and run"},
+    };
+    struct options options = {
+        .usage =
+            "Usage: stackwell serve [OPTION]...\n\nStores what collectors send, and serves the dashboard and the API.",
+        .specs = specs,
+        .spec_count = COUNT_OF(specs),
+    };
+    struct error err;
+    int status;
+
+    if (command_parse(&options, 0, argc, argv, &status)) {
+        status = serve(&settings, &err) ? EXIT_SUCCESS : EXIT_FAILURE;
+        if (status != EXIT_SUCCESS)
+            log_error("%s", err.message);
+    }
+    options_fini(&options);
+    return status;
+}

@@ -1,0 +1,73 @@
+/* What ingest.c, which keeps the budgets, and connection.c, which speaks the protocol, know of each other. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "server/ingest/ingest.h"
+#include "server/ingest/session.h"
+
+/* A connection that has to wait keeps what it has read, so this bounds the memory outside the queue's budget. */
+#define READ_BYTES (16 * KIB)
+
+enum connection_phase {
+    PHASE_PREFACE,
+    PHASE_HELLO,
+    PHASE_STREAMING,
+    PHASE_DRAINING,  /* Takes no more frames, and awaits the answers to those it took. */
+    PHASE_LINGERING, /* Has said GOODBYE. Closing with unread bytes would reset the socket, and lose that. */
+    PHASE_CLOSED,
+};
+
+struct connection {
+    uv_tcp_t socket;
+    struct ingest *ingest;
+    LIST_ENTRY(connection) in_all;
+    TAILQ_ENTRY(connection) in_waiting;
+
+    enum connection_phase phase;
+    bool is_reading;
+    bool is_waiting;
+    bool peer_is_done; /* It has closed its half. */
+    bool is_released;  /* By libuv. It is freed when its jobs are back as well. */
+    int64_t heard_ms;  /* When the last whole frame came, or the phase changed. */
+
+    struct buffer input;
+    size_t reserved_bytes; /* In the queue's budget, for the frame that is being read. */
+    size_t jobs;
+    struct session *session;
+    struct collector *collector;
+    char address[ADDRESS_TEXT_BYTES];
+    char *goodbye;
+};
+
+struct ingest {
+    uv_tcp_t listener;
+    uv_timer_t ticker;
+    uv_prepare_t before_sleep;
+    bool is_closing;
+    struct writer *writer;
+    struct ingest_config config;
+    struct ingest_status status;
+    struct collectors collectors;
+    unsigned log_lines_left; /* Until the next tick. A flood of bad connections must not become one of lines. */
+
+    LIST_HEAD(, connection) all;
+    TAILQ_HEAD(, connection) waiting;
+    uint8_t scratch[4 * READ_BYTES];
+};
+
+/* False if there is no room. The connection is then pumped again once there is, first come, first served. */
+bool ingest_reserve(struct ingest *ingest, struct connection *connection, size_t bytes);
+void ingest_stop_waiting(struct ingest *ingest, struct connection *connection);
+/* How many definitions each connection may hold. */
+uint32_t ingest_table_budget(const struct ingest *ingest);
+
+/* Takes a connection from the listener. */
+struct connection *connection_accept(struct ingest *ingest);
+/* Takes the frames that have come, and reads on if it may. */
+void connection_pump(struct connection *connection);
+/* Says GOODBYE once the answers that are due have been sent. */
+void connection_end(struct connection *connection, const char *reason);
+/* Says GOODBYE and closes at once. */
+void connection_turn_away(struct connection *connection, const char *reason);
+void connection_tick(struct connection *connection, int64_t now_ms);

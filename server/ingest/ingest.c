@@ -1,0 +1,132 @@
+#include "server/ingest/connection.h"
+
+#define CONNECTIONS_MAX 4096
+#define TICK_MS 500
+#define LOG_LINES_PER_TICK 10
+
+/* A number each, in arrays that are on average a fifth empty. */
+#define BYTES_PER_DEFINITION 5
+/* Enough for a few large programs. Starting again that rarely costs nothing, and a first connection cannot take all. */
+#define TABLE_BUDGET_MAX 2000000
+
+bool ingest_reserve(struct ingest *ingest, struct connection *connection, size_t bytes)
+{
+    bool is_next = TAILQ_EMPTY(&ingest->waiting) || TAILQ_FIRST(&ingest->waiting) == connection;
+    bool fits = ingest->status.queued_bytes == 0 || ingest->status.queued_bytes + bytes <= ingest->config.queue_bytes;
+
+    if (is_next && fits) {
+        ingest_stop_waiting(ingest, connection);
+        ingest->status.queued_bytes += bytes;
+        return true;
+    }
+
+    if (!connection->is_waiting) {
+        TAILQ_INSERT_TAIL(&ingest->waiting, connection, in_waiting);
+        connection->is_waiting = true;
+        ingest->status.waiting_connections++;
+    }
+    return false;
+}
+
+void ingest_stop_waiting(struct ingest *ingest, struct connection *connection)
+{
+    if (!connection->is_waiting)
+        return;
+    TAILQ_REMOVE(&ingest->waiting, connection, in_waiting);
+    connection->is_waiting = false;
+    ingest->status.waiting_connections--;
+}
+
+/* Before the loop sleeps, so that no connection is pumped from inside another's callback. */
+static void serve_waiting(uv_prepare_t *handle)
+{
+    struct ingest *ingest = handle->data;
+
+    while (!TAILQ_EMPTY(&ingest->waiting)) {
+        struct connection *first = TAILQ_FIRST(&ingest->waiting);
+        size_t queued_bytes = ingest->status.queued_bytes;
+
+        connection_pump(first);
+        if (first == TAILQ_FIRST(&ingest->waiting) && queued_bytes == ingest->status.queued_bytes)
+            break;
+    }
+}
+
+uint32_t ingest_table_budget(const struct ingest *ingest)
+{
+    size_t share = ingest->config.table_bytes / BYTES_PER_DEFINITION / MAX(ingest->status.connections, 1);
+
+    return (uint32_t)MIN(share, TABLE_BUDGET_MAX);
+}
+
+static void on_connection(uv_stream_t *listener, int status)
+{
+    struct ingest *ingest = listener->data;
+    struct connection *connection = status == 0 ? connection_accept(ingest) : NULL;
+
+    if (connection && ingest->status.connections > CONNECTIONS_MAX)
+        connection_turn_away(connection, "the server has as many collectors as it takes");
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct ingest *ingest = timer->data;
+    int64_t now_ms = (int64_t)uv_now(timer->loop);
+
+    ingest->log_lines_left = LOG_LINES_PER_TICK;
+    for (struct connection *connection = LIST_FIRST(&ingest->all); connection;
+         connection = LIST_NEXT(connection, in_all))
+        connection_tick(connection, now_ms);
+}
+
+struct ingest *ingest_open(uv_loop_t *loop, int listen_fd, struct writer *writer, const struct ingest_config *config)
+{
+    struct ingest *ingest = memory_new(1, sizeof *ingest);
+
+    ingest->writer = writer;
+    ingest->config = *config;
+    ingest->log_lines_left = LOG_LINES_PER_TICK;
+    ingest->listener.data = ingest->ticker.data = ingest->before_sleep.data = ingest;
+    LIST_INIT(&ingest->all);
+    TAILQ_INIT(&ingest->waiting);
+
+    /* On a socket that listens already, these cannot fail. */
+    uv_tcp_init(loop, &ingest->listener);
+    uv_tcp_open(&ingest->listener, listen_fd);
+    uv_listen((uv_stream_t *)&ingest->listener, SOMAXCONN, on_connection);
+
+    uv_timer_init(loop, &ingest->ticker);
+    uv_timer_start(&ingest->ticker, on_tick, TICK_MS, TICK_MS);
+    uv_prepare_init(loop, &ingest->before_sleep);
+    uv_prepare_start(&ingest->before_sleep, serve_waiting);
+    return ingest;
+}
+
+void ingest_close(struct ingest *ingest)
+{
+    ingest->is_closing = true;
+    uv_close((uv_handle_t *)&ingest->listener, NULL);
+    uv_close((uv_handle_t *)&ingest->ticker, NULL);
+    uv_close((uv_handle_t *)&ingest->before_sleep, NULL);
+
+    for (struct connection *connection = LIST_FIRST(&ingest->all); connection;
+         connection = LIST_NEXT(connection, in_all))
+        connection_end(connection, "the server is stopping");
+}
+
+void ingest_free(struct ingest *ingest)
+{
+    if (ingest)
+        collectors_fini(&ingest->collectors);
+    free(ingest);
+}
+
+struct ingest_status ingest_status(const struct ingest *ingest)
+{
+    return ingest->status;
+}
+
+const struct collectors *ingest_collectors(const struct ingest *ingest)
+{
+    return &ingest->collectors;
+}

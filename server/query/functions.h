@@ -1,0 +1,20 @@
+/* The cost of each function, over a whole tree. */
+#pragma once
+
+#include "server/query/call_tree.h"
+
+struct function_cost {
+    const struct frame *frame;
+    struct amount self;
+    struct amount total; /* A stack counts once, however often the function recurs in it. */
+};
+
+enum function_order {
+    BY_SELF,
+    BY_TOTAL,
+};
+
+/* One for each of the tree's frames, by the frame's index. The caller frees it. */
+struct function_cost *functions_measure(const struct call_tree *tree);
+/* Sorts the costliest first, and gives how many cost anything. */
+size_t functions_rank(struct function_cost *costs, size_t count, enum function_order order);

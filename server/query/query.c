@@ -1,0 +1,95 @@
+#include "server/query/query.h"
+
+#include <stdio.h>
+
+#include "server/query/listing.h"
+
+#define DEFAULT_TYPE "cpu"
+
+struct summing {
+    struct summary *summary;
+    store_visitor *visit;
+    void *context;
+};
+
+void summary_fini(struct summary *summary)
+{
+    store_notes_fini(&summary->notes);
+}
+
+struct store_query query_to_store(const struct query *query)
+{
+    return (struct store_query){
+        .selector = &query->selector,
+        .type = query->type,
+        .from_us = query->from_us,
+        .until_us = query->until_us,
+        .grain = query->exact ? STORE_BY_SAMPLE : STORE_BY_SERVICE,
+        .deadline = query->deadline,
+    };
+}
+
+static bool sum_row(void *context, const struct store_row *row, struct error *err)
+{
+    struct summing *summing = context;
+    struct profile_type *type = &summing->summary->type;
+
+    if (!type->unit[0])
+        snprintf(type->unit, sizeof type->unit, "%s", row->unit);
+    if (strcmp(type->unit, row->unit) != 0)
+        return error_set(err, ERROR_IO, "type %s is stored in both %s and %s; were segments of two servers mixed?",
+                         row->type, type->unit, row->unit);
+
+    type->flags |= row->flags;
+    amount_add(&summing->summary->total, amount_of(row->count, row->period));
+    return summing->visit(summing->context, row, err);
+}
+
+static bool read_type(const struct query *query, struct store_query read, struct summing *summing, struct error *err)
+{
+    struct summary *summary = summing->summary;
+
+    summary_fini(summary);
+    *summary = (struct summary){0};
+    snprintf(summary->type.name, sizeof summary->type.name, "%s", read.type);
+    if (!store_read(query->store, &read, sum_row, summing, &summary->notes, err))
+        return false;
+
+    summary->gauge_slots = coverage_count(&summary->notes.gauge_slots, read.from_us, read.until_us);
+    return true;
+}
+
+static bool ambiguous_type(const struct listing *types, struct error *err)
+{
+    struct buffer names = {0};
+
+    for (size_t i = 0; i < types->entries.count; i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "", types->entries.items[i].type);
+    error_set(err, ERROR_NOT_FOUND, "there is no " DEFAULT_TYPE " here; choose one of %s", buffer_text(&names));
+    buffer_fini(&names);
+    return false;
+}
+
+bool query_read(const struct query *query, struct store_query read, store_visitor *visit, void *context,
+                struct summary *summary, struct error *err)
+{
+    struct summing summing = {summary, visit, context};
+    struct listing types;
+
+    *summary = (struct summary){0};
+    read.type = query->type ? query->type : DEFAULT_TYPE;
+    if (!read_type(query, read, &summing, err))
+        return false;
+    if (query->type || summary->type.unit[0] || summary->notes.weight_without_detail)
+        return true;
+
+    bool ok = listing_of_types(&types, query, err);
+    if (ok && types.entries.count > 1)
+        ok = ambiguous_type(&types, err);
+    if (ok && types.entries.count == 1) {
+        read.type = types.entries.items[0].type;
+        ok = read_type(query, read, &summing, err);
+    }
+    listing_fini(&types);
+    return ok;
+}

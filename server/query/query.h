@@ -1,0 +1,45 @@
+/* What every question about profiles has in common, and what every answer has. */
+#pragma once
+
+#include "server/store/store.h"
+
+struct query {
+    struct store *store;
+    struct selector selector;
+    const char *type; /* NULL means `cpu`, or else the only type there is. */
+    int64_t from_us;
+    int64_t until_us;
+    bool exact; /* Read single samples, so that the range need not be whole slots. */
+
+    const struct deadline *deadline;
+    size_t memory_bytes;
+};
+
+/* A name and a unit, each with room for what the catalogue may add. */
+struct profile_type {
+    char name[2 * TYPE_MAX_BYTES + 16];
+    char unit[TYPE_MAX_BYTES + 1];
+    uint32_t flags; /* Those that any of the series has. */
+};
+
+struct summary {
+    struct profile_type type; /* The unit is empty if nothing matched. */
+    struct amount total;      /* Like every sum in an answer, still to go through summary_weight(). */
+    uint64_t gauge_slots;     /* 0 unless the type is a gauge. */
+    struct store_notes notes;
+};
+
+void summary_fini(struct summary *summary);
+
+/* A sum as it is reported: for a gauge, the average over the slots in which it was read. */
+static inline weight_t summary_weight(const struct summary *summary, weight_t sum)
+{
+    return summary->gauge_slots ? sum / summary->gauge_slots : sum;
+}
+
+/* A read of every type that matches, to which a caller adds what it needs. */
+struct store_query query_to_store(const struct query *query);
+
+/* Reads the rows of the query's one type, and sums them up. Fails with ERROR_NOT_FOUND if that type is ambiguous. */
+bool query_read(const struct query *query, struct store_query read, store_visitor *visit, void *context,
+                struct summary *summary, struct error *err);

@@ -1,0 +1,152 @@
+#include "server/symbols/frames.h"
+
+#include <inttypes.h>
+
+#include "server/symbols/symbol_name.h"
+
+static const struct {
+    const char *kind;
+    const char *marker;
+} kinds[LOCATION_KIND_COUNT] = {
+    [LOCATION_NATIVE] = {"native", NULL},
+    [LOCATION_KERNEL] = {"kernel", NULL},
+    [LOCATION_JIT] = {"jit", NULL},
+    [LOCATION_INTERPRETED] = {"interpreted", NULL},
+    [LOCATION_TRUNCATED] = {"truncated", "[truncated]"},
+    [LOCATION_LOST] = {"lost", "[lost]"},
+    [LOCATION_OVER_BUDGET] = {"over_budget", "[over budget]"},
+};
+
+const char *frame_kind_name(enum location_kind kind)
+{
+    return kinds[kind].kind;
+}
+
+void frames_init(struct frames *frames)
+{
+    *frames = (struct frames){.text = arena_with_limit(SIZE_MAX)};
+}
+
+void frames_fini(struct frames *frames)
+{
+    array_fini(&frames->all);
+    hash_index_fini(&frames->index);
+    arena_fini(&frames->text);
+}
+
+static struct span keep_text(struct frames *frames, struct span text)
+{
+    return text.len ? span_of(arena_copy_text(&frames->text, text), text.len) : text;
+}
+
+uint32_t frames_add(struct frames *frames, const struct frame *frame)
+{
+    struct hash_probe probe = hash_index_probe(&frames->index, frame->id);
+    uint32_t index;
+
+    while (hash_index_next(&frames->index, &probe, &index)) {
+        if (frames->all.items[index].id == frame->id)
+            return index;
+    }
+
+    struct frame kept = *frame;
+    kept.name = keep_text(frames, frame->name);
+    kept.module = keep_text(frames, frame->module);
+    kept.symbol = keep_text(frames, frame->symbol);
+
+    index = (uint32_t)frames->all.count;
+    *array_push(&frames->all) = kept;
+    hash_index_add(&frames->index, frame->id, index);
+    return index;
+}
+
+/* An offset means something in one build only, so that is part of such a frame's identity. */
+static void name_by_address(const struct location *location, struct span build_id, struct frame *frame,
+                            struct buffer *name)
+{
+    uint64_t start = location->address - location->function_offset;
+
+    if (frame->module.len > 0)
+        buffer_printf(name, "%.*s+0x%" PRIx64, SPAN_FORMAT(frame->module), start);
+    else if (start != 0)
+        buffer_printf(name, "0x%" PRIx64, start);
+    else
+        buffer_put_text(name, "[unknown]");
+
+    frame->name = buffer_span(name);
+    frame->is_unnamed = true;
+    frame->id =
+        build_id.len ? hash_bytes(build_id, hash_mix(start, frame->kind)) : hash_bytes(frame->name, frame->kind);
+}
+
+static void name_by_symbol(const struct location *location, struct span symbol, bool in_executable, struct frame *frame,
+                           struct buffer *name)
+{
+    bool verbatim = location->flags & LOCATION_VERBATIM;
+    bool is_linked = location->kind == LOCATION_NATIVE || location->kind == LOCATION_KERNEL;
+
+    frame->name = verbatim || !is_linked ? symbol : symbol_without_suffixes(symbol);
+    if (symbol_demangle(frame->name, name)) {
+        frame->name = buffer_span(name);
+        frame->symbol = symbol;
+    }
+
+    /* No file name holds a slash, so that can stand for every executable. */
+    struct span module = verbatim        ? frame->module
+                         : in_executable ? span_of_text("/")
+                                         : module_without_version(frame->module);
+    frame->id = hash_bytes(verbatim ? symbol : frame->name, hash_bytes(module, frame->kind));
+}
+
+static uint32_t add_location(struct frames *frames, const struct dictionary *dictionary,
+                             const struct location *location, struct buffer *name)
+{
+    const struct span *strings = dictionary_strings(dictionary);
+    const struct module *module = &dictionary_modules(dictionary)[location->module];
+    struct span path = strings[module->path];
+    struct frame frame = {
+        .kind = location->kind,
+        .module = location->flags & LOCATION_VERBATIM ? path : module_file_name(path),
+    };
+
+    name->len = 0;
+    if (kinds[frame.kind].marker) {
+        frame.name = span_of_text(kinds[frame.kind].marker);
+        frame.id = hash_bytes(frame.name, frame.kind);
+    } else if (location->function) {
+        name_by_symbol(location, strings[location->function], module->flags & MODULE_EXECUTABLE, &frame, name);
+    } else {
+        name_by_address(location, strings[module->build_id], &frame, name);
+    }
+    return frames_add(frames, &frame);
+}
+
+static bool are_of_one_function(const struct location *a, const struct location *b)
+{
+    return a->module == b->module && a->kind == b->kind && !((a->flags ^ b->flags) & LOCATION_VERBATIM);
+}
+
+uint32_t *frames_add_locations(struct frames *frames, const struct dictionary *dictionary)
+{
+    struct definition_counts counts = dictionary_counts(dictionary);
+    const struct location *locations = dictionary_locations(dictionary);
+    uint32_t *frame_of_location = memory_new((size_t)counts.locations + 1, sizeof *frame_of_location);
+    /* A function has many call sites, and demangling is the costly part. */
+    uint32_t *last_location_of_symbol = memory_new((size_t)counts.strings + 1, sizeof *last_location_of_symbol);
+    struct buffer name = {0};
+
+    for (uint32_t id = 1; id <= counts.locations; id++) {
+        const struct location *location = &locations[id];
+        uint32_t twin = last_location_of_symbol[location->function];
+
+        if (location->function && twin && are_of_one_function(location, &locations[twin]))
+            frame_of_location[id] = frame_of_location[twin];
+        else
+            frame_of_location[id] = add_location(frames, dictionary, location, &name);
+        last_location_of_symbol[location->function] = id;
+    }
+
+    buffer_fini(&name);
+    free(last_location_of_symbol);
+    return frame_of_location;
+}

@@ -1,0 +1,148 @@
+#include "server/symbols/symbol_name.h"
+
+#include <ctype.h>
+#include <setjmp.h>
+
+#define HAVE_DECL_BASENAME 1
+#include <demangle.h>
+
+#include "common/memory.h"
+
+/* Back-references let a short symbol stand for gigabytes of text. */
+#define DEMANGLED_MAX_BYTES 4096
+#define MANGLED_MAX_BYTES 4096
+#define RUST_HASH_DIGITS 16
+
+struct demangling {
+    struct buffer *out;
+    size_t limit;
+    jmp_buf too_long;
+};
+
+/* The callback forms keep their state on the stack, so jumping out of them leaks nothing. */
+static void put_piece(const char *piece, size_t len, void *context)
+{
+    struct demangling *demangling = context;
+
+    if (demangling->out->len + len > demangling->limit)
+        longjmp(demangling->too_long, 1);
+    buffer_put(demangling->out, span_of(piece, len));
+}
+
+static bool demangle(const char *symbol, struct buffer *out)
+{
+    const size_t begin = out->len;
+    struct demangling demangling = {.out = out, .limit = begin + DEMANGLED_MAX_BYTES};
+
+    if (setjmp(demangling.too_long)) {
+        buffer_put_text(out, "...");
+        return true;
+    }
+
+    /* Rust first, since its older mangling is also valid C++, with a hash for a last name. */
+    if (rust_demangle_callback(symbol, 0, put_piece, &demangling))
+        return true;
+    out->len = begin;
+    if (cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, put_piece, &demangling))
+        return true;
+    out->len = begin;
+    return false;
+}
+
+bool symbol_demangle(struct span symbol, struct buffer *out)
+{
+    char mangled[MANGLED_MAX_BYTES + 1];
+
+    if (!span_starts_with(symbol, "_Z") && !span_starts_with(symbol, "_R"))
+        return false;
+
+    const uint8_t *at_sign = memchr(symbol.data, '@', symbol.len);
+    size_t len = at_sign ? (size_t)(at_sign - symbol.data) : symbol.len;
+
+    if (len > MANGLED_MAX_BYTES)
+        return false;
+    memcpy(mangled, symbol.data, len);
+    mangled[len] = '\0';
+    if (!demangle(mangled, out))
+        return false;
+    buffer_put(out, span_of(symbol.data + len, symbol.len - len));
+    return true;
+}
+
+static bool ends_with(struct span text, const char *suffix)
+{
+    size_t len = strlen(suffix);
+
+    return text.len > len && span_is(span_of(text.data + text.len - len, len), suffix);
+}
+
+static size_t trailing(struct span text, int (*is_of_class)(int))
+{
+    size_t count = 0;
+
+    while (count < text.len && is_of_class(text.data[text.len - 1 - count]))
+        count++;
+    return count;
+}
+
+static struct span without_clone_suffix(struct span symbol)
+{
+    static const char *const numbered[] = {".constprop.", ".isra.",  ".part.",   ".cold.",        ".lto_priv.",
+                                           ".llvm.",      ".clone.", ".__uniq.", ".specialized.", ".localalias."};
+    static const char *const bare[] = {".cold", ".localalias"};
+    struct span stem = span_of(symbol.data, symbol.len - trailing(symbol, isdigit));
+
+    for (size_t i = 0; i < COUNT_OF(numbered) && stem.len < symbol.len; i++) {
+        if (ends_with(stem, numbered[i]))
+            return span_of(stem.data, stem.len - strlen(numbered[i]));
+    }
+    for (size_t i = 0; i < COUNT_OF(bare); i++) {
+        if (ends_with(symbol, bare[i]))
+            return span_of(symbol.data, symbol.len - strlen(bare[i]));
+    }
+    return symbol;
+}
+
+struct span symbol_without_suffixes(struct span symbol)
+{
+    const uint8_t *at_sign = symbol.len > 1 ? memchr(symbol.data + 1, '@', symbol.len - 1) : NULL;
+
+    if (at_sign && !ends_with(symbol, "@plt"))
+        symbol.len = (size_t)(at_sign - symbol.data);
+
+    for (size_t before = 0; before != symbol.len;) {
+        before = symbol.len;
+        symbol = without_clone_suffix(symbol);
+    }
+    return symbol;
+}
+
+struct span module_file_name(struct span path)
+{
+    const uint8_t *slash = path.len ? memrchr(path.data, '/', path.len) : NULL;
+
+    return slash ? span_of(slash + 1, (size_t)(path.data + path.len - slash - 1)) : path;
+}
+
+static int is_of_version(int c)
+{
+    return isdigit(c) || c == '.';
+}
+
+struct span module_without_version(struct span file_name)
+{
+    struct span name = span_of(file_name.data, file_name.len - trailing(file_name, is_of_version));
+
+    if (!ends_with(name, ".so"))
+        return file_name;
+    name.len -= strlen(".so");
+
+    size_t hash = trailing(name, isxdigit);
+    size_t version = hash >= RUST_HASH_DIGITS ? hash : trailing(name, is_of_version);
+    struct span stem = span_of(name.data, name.len - version);
+
+    /* The digits of "libx264" are its name; those of "libc-2.31" and "libpython3.11" are not. */
+    if (version > 0 && ends_with(stem, "-"))
+        return span_of(stem.data, stem.len - 1);
+    return version > 0 && stem.len > 0 && memchr(stem.data + stem.len, '.', version) ? stem : name;
+}
