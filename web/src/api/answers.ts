@@ -60,7 +60,7 @@ export function decodeTypeNames(answer: Fields): string[] {
 export function decodeTimeline(answer: Fields): Timeline {
   return {
     type: decodeType(answer),
-    span: decodeSpan(answer),
+    span: { from: answer.number("start"), until: answer.number("until") },
     step: answer.number("step"),
     values: answer.numbers("values"),
   };
