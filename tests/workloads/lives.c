@@ -11,7 +11,7 @@
 
 #include "tests/workloads/workload.h"
 
-#define IDLE_THREADS 200
+#define IDLE_THREADS 500
 
 static double seconds;
 static char **paths;
@@ -124,6 +124,7 @@ FRAME static void *runner(void *argument)
     while (!atomic_load(&is_cued))
         usleep(50000);
     burn(seconds);
+    printf("%d\n", gettid());
     atomic_fetch_add(&finished, 1);
     return argument;
 }
@@ -133,12 +134,12 @@ static void *spawn(void *argument)
     while (!atomic_load(&is_cued)) {
         atomic_fetch_add(&started, 1);
         start(runner);
-        usleep(3000);
+        usleep(5000);
     }
     return argument;
 }
 
-/* One thread starts runners all the time, while idle ones make attaching take long. Prints how many ran. */
+/* One thread starts runners all the time, while idle ones make attaching take long. Each runner prints its id. */
 static void spawning(void)
 {
     pthread_t spawner = start(spawn);
@@ -149,7 +150,6 @@ static void spawning(void)
     atomic_store(&is_cued, 1);
     pthread_join(spawner, NULL);
 
-    printf("%d\n", atomic_load(&started));
     while (atomic_load(&finished) < atomic_load(&started))
         usleep(10000);
 }

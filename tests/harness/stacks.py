@@ -1,0 +1,46 @@
+"""What a server holds, as whole stacks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from harness.server import Server
+
+Stack = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Stacks:
+    """Seconds of CPU time for each stack of function names, root first."""
+
+    weights: dict[Stack, float]
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.weights.values())
+
+    def where(self, is_wanted: Callable[[Stack], bool]) -> "Stacks":
+        return Stacks({stack: weight for stack, weight in self.weights.items() if is_wanted(stack)})
+
+    def through(self, *calls: str) -> "Stacks":
+        """Those in which these functions follow each other directly."""
+        return self.where(lambda stack: any(stack[i : i + len(calls)] == calls for i in range(len(stack))))
+
+    @property
+    def whole(self) -> "Stacks":
+        return self.where(lambda stack: stack[0] not in ("[truncated]", "[lost]"))
+
+    @property
+    def names(self) -> set[str]:
+        return {name for stack in self.weights for name in stack}
+
+
+def stacks_of(server: Server, query: str = "{}") -> Stacks:
+    response = server.get("/api/v1/export", format="folded", query=query, type="cpu")
+    assert response.status == 200, response.text
+
+    weights: dict[Stack, float] = {}
+    for line in response.text.splitlines():
+        names, _, nanoseconds = line.rpartition(" ")
+        stack = tuple(names.split(";"))
+        weights[stack] = weights.get(stack, 0) + int(nanoseconds) / 1e9
+    return Stacks(weights)
