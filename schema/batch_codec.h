@@ -3,7 +3,7 @@
 
 #include "schema/batch.h"
 
-/* Enough for any batch within the limits of batch.h. */
+/* Enough for the most definitions and samples that a batch may have. It is also what bounds runs and label sets. */
 #define BATCH_ARENA_BYTES ((size_t)32 << 20)
 
 void batch_encode(const struct batch *batch, struct buffer *out);

@@ -6,7 +6,7 @@
  *                └──▶ strings
  *
  * Each kind is numbered from 1 in the order of definition, and refers only to what was defined before it. Number 0 is
- * "none": the empty string, no module, the empty stack.
+ * "none": the empty string, no module, the empty stack. A stack may be of any depth, so nothing may recurse on one.
  */
 #pragma once
 
@@ -16,8 +16,6 @@
 #include "common/error.h"
 
 #define STRING_MAX_BYTES 16384
-/* Twice the 1,024 frames of a user stack, which leaves room for kernel frames and markers. */
-#define STACK_MAX_DEPTH 2048
 
 enum module_flag {
     MODULE_EXECUTABLE = 1, /* A process's main program, whose file name may change between releases. */

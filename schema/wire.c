@@ -127,8 +127,15 @@ void wire_put_goodbye(struct buffer *out, const char *reason)
 {
     size_t begin = wire_begin_frame(out, WIRE_GOODBYE);
 
-    buffer_put(out, span_of(reason, strnlen(reason, REASON_MAX_BYTES)));
+    buffer_put_sized(out, span_of(reason, strnlen(reason, REASON_MAX_BYTES)));
     wire_end_frame(out, begin);
+}
+
+struct span wire_read_goodbye(struct span payload)
+{
+    struct cursor in = cursor_of(payload);
+
+    return cursor_sized(&in);
 }
 
 void wire_put_stream(struct buffer *out, const struct stream_id *stream)

@@ -103,7 +103,7 @@ struct wire_status {
 /* Each appends a whole frame. */
 void wire_put_hello(struct buffer *out, const struct wire_hello *hello);
 void wire_put_welcome(struct buffer *out, const struct wire_welcome *welcome);
-void wire_put_goodbye(struct buffer *out, const char *reason); /* The payload is the text. */
+void wire_put_goodbye(struct buffer *out, const char *reason);
 void wire_put_stream(struct buffer *out, const struct stream_id *stream);
 void wire_put_batch(struct buffer *out, const struct batch *batch);
 void wire_put_answer(struct buffer *out, const struct wire_answer *answer);
@@ -114,6 +114,7 @@ void wire_put_clock(struct buffer *out, int64_t clock_us);
 /* Each reads a payload, and ignores what follows the fields that it knows. Spans are borrowed from it. */
 bool wire_read_hello(struct span payload, struct wire_hello *hello, struct error *err);
 bool wire_read_welcome(struct span payload, struct wire_welcome *welcome, struct error *err);
+struct span wire_read_goodbye(struct span payload); /* The reason; empty if it is malformed. */
 bool wire_read_stream(struct span payload, struct stream_id *stream, struct error *err);
 bool wire_read_answer(struct span payload, struct wire_answer *answer, struct error *err);
 bool wire_read_status(struct span payload, struct wire_status *status, struct error *err);

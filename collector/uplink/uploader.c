@@ -258,7 +258,7 @@ static bool on_frame(struct uploader *uploader, const struct wire_frame *frame, 
     case WIRE_CLOCK:
         return on_clock(uploader, frame->payload, now, err);
     case WIRE_GOODBYE:
-        return on_goodbye(uploader, frame->payload, err);
+        return on_goodbye(uploader, wire_read_goodbye(frame->payload), err);
     default:
         return true;
     }

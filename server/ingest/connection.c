@@ -4,6 +4,9 @@
 
 #define GREETING_TIMEOUT_MS 10000
 #define LINGER_MS 2000
+/* A large frame has its room in the queue before it has arrived. While others wait, it has to keep coming. */
+#define PROGRESS_BYTES (32 * KIB)
+#define PROGRESS_MS 1000
 /* Keeps one sender from filling the queue with tiny frames, or its answers from piling up unread. */
 #define JOBS_MAX 256
 #define UNSENT_MAX_BYTES (16 * KIB)
@@ -345,6 +348,12 @@ static bool is_congested(struct connection *connection)
     return connection->jobs >= JOBS_MAX || uv_stream_get_write_queue_size(stream_of(connection)) > UNSENT_MAX_BYTES;
 }
 
+static void note_progress(struct connection *connection)
+{
+    connection->progress_ms = (int64_t)uv_now(connection->socket.loop);
+    connection->progress_bytes = 0;
+}
+
 static bool reserve_for(struct connection *connection, const struct wire_frame *frame)
 {
     size_t bytes = frame->size + sizeof(struct frame_job);
@@ -354,6 +363,7 @@ static bool reserve_for(struct connection *connection, const struct wire_frame *
     if (!ingest_reserve(connection->ingest, connection, bytes))
         return false;
     connection->reserved_bytes = bytes;
+    note_progress(connection);
     return true;
 }
 
@@ -375,7 +385,10 @@ static bool take_frames(struct connection *connection, size_t *taken, struct err
             return false;
         if (frame.size > 0 && connection->phase == PHASE_HELLO && frame.kind != WIRE_HELLO)
             return error_set(err, ERROR_INVALID, "the first frame has to be HELLO");
-        if (frame.size == 0 || !reserve_for(connection, &frame) || rest.len < frame.size)
+
+        bool is_whole = frame.size > 0 && rest.len >= frame.size;
+        bool needs_room = is_whole || frame.size > READ_BYTES;
+        if (!needs_room || !reserve_for(connection, &frame) || !is_whole)
             return true;
 
         if (wire_scan_frame(rest, &frame, err) != WIRE_SCAN_FRAME || !take_frame(connection, &frame, err))
@@ -402,6 +415,9 @@ static void on_read(uv_stream_t *stream, ssize_t len, const uv_buf_t *bytes)
 
     if (len > 0 && connection->phase < PHASE_DRAINING) {
         buffer_put(&connection->input, span_of(bytes->base, (size_t)len));
+        connection->progress_bytes += (size_t)len;
+        if (connection->progress_bytes >= PROGRESS_BYTES)
+            note_progress(connection);
         connection_pump(connection);
     } else if (len == UV_EOF && connection->phase <= PHASE_DRAINING) {
         connection->peer_is_done = true;
@@ -465,6 +481,12 @@ struct connection *connection_accept(struct ingest *ingest)
     return connection;
 }
 
+static bool is_in_the_way(const struct connection *connection, int64_t now_ms)
+{
+    return connection->reserved_bytes > 0 && connection->ingest->status.waiting_connections > 0 &&
+           now_ms - connection->progress_ms > PROGRESS_MS;
+}
+
 void connection_tick(struct connection *connection, int64_t now_ms)
 {
     /* Time spent waiting for us is not the collector's silence. */
@@ -479,6 +501,8 @@ void connection_tick(struct connection *connection, int64_t now_ms)
         end_with_fault(connection, "no HELLO came in time");
     else if (connection->phase == PHASE_STREAMING && silent_ms > WIRE_IDLE_SECONDS * 1000)
         end_with_fault(connection, "no whole frame came for a minute");
+    else if (is_in_the_way(connection, now_ms))
+        end_with_fault(connection, "a large frame has stalled while other collectors wait");
     else if (connection->phase == PHASE_STREAMING && connection->jobs == 0)
         session_enforce_budget(connection->session, 2 * (size_t)ingest_table_budget(connection->ingest));
 }

@@ -33,6 +33,8 @@ struct connection {
 
     struct buffer input;
     size_t reserved_bytes; /* In the queue's budget, for the frame that is being read. */
+    int64_t progress_ms;   /* When that frame was last seen to get on. */
+    size_t progress_bytes; /* Since then. */
     size_t jobs;
     struct session *session;
     struct collector *collector;

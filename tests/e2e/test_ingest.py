@@ -245,6 +245,18 @@ def test_bad_input_closes_its_connection_with_a_reason(server, bystander, case):
     assert_only_the_bystander_is_stored(server, *bystander)
 
 
+def test_stalled_frames_do_not_keep_others_out(server, bystander):
+    header = struct.pack("<IB", 4 << 20, Kind.BATCH)
+    with contextlib.ExitStack() as stack:
+        stalled = [stack.enter_context(Connection(server.ingest)) for _ in range(8)]
+        for connection in stalled:
+            connection.write(GREETING, header)
+            connection.welcome()
+
+        assert_only_the_bystander_is_stored(server, *bystander)
+        assert "has stalled" in stalled[0].goodbye()
+
+
 def test_a_frame_cut_anywhere_is_not_stored(server, bystander):
     batch = bad_batch()
     with contextlib.ExitStack() as stack:

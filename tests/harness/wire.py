@@ -310,7 +310,7 @@ class Connection:
             rest = self._read_exactly(length + 4)
             assert header + rest == frame(kind, rest[:length]), "a frame's checksum is wrong"
             if kind == Kind.GOODBYE:
-                raise Goodbye(rest[:length].decode(errors="replace"))
+                raise Goodbye(Reader(rest[:length]).text())
             if kind == wanted:
                 return Reader(rest[:length])
 

@@ -99,7 +99,7 @@ static void a_cut_or_changed_frame_is_never_taken(void **state)
 
     (void)state;
     wire_put_goodbye(&out, "shutting down");
-    assert_true(span_is(payload_of(&out, WIRE_GOODBYE), "shutting down"));
+    assert_true(span_is(wire_read_goodbye(payload_of(&out, WIRE_GOODBYE)), "shutting down"));
 
     for (size_t len = 0; len < out.len; len++) {
         assert_int_equal(wire_scan_frame(span_of(out.data, len), &frame, &err), WIRE_SCAN_MORE);
@@ -142,7 +142,7 @@ static void a_long_reason_still_fits_a_frame(void **state)
     (void)state;
     memset(reason, 'x', sizeof reason - 1);
     wire_put_goodbye(&out, reason);
-    assert_true(span_starts_with(payload_of(&out, WIRE_GOODBYE), "xxx"));
+    assert_true(span_starts_with(wire_read_goodbye(payload_of(&out, WIRE_GOODBYE)), "xxx"));
 
     out.len = 0;
     wire_put_answer(&out, &(struct wire_answer){.reason = span_of_text(reason)});
