@@ -94,7 +94,7 @@ export async function whyPerfIsDenied(): Promise<string | undefined> {
     await record(server, "probe", ["true"]);
     return undefined;
   } catch (error) {
-    const message = String(error);
+    const message = error instanceof Error ? error.message : String(error);
     if (process.env.CI || !/perf events are (denied|missing)/.test(message)) {
       throw error;
     }

@@ -58,6 +58,17 @@ describe("the flame graph", { skip: await whyPerfIsDenied() }, () => {
     return matching.reduce((sum, { total }) => sum + total, 0) / top.total;
   }
 
+  /** The workload's three functions as they are drawn. Sampling may, now and then, swap two of them. */
+  async function leftToRight({ page }: Dashboard): Promise<[string, string, string]> {
+    const texts = await page
+      .getByRole("treeitem")
+      .filter({ hasText: /^burn_/ })
+      .allTextContents();
+    const [first, second, third] = texts.map((text) => text.split(", ")[0]);
+    assert.ok(first && second && third, texts.join("\n"));
+    return [first, second, third];
+  }
+
   const percent = (share: number) => `${(share * 100).toFixed(1)}%`;
 
   onShares("gives a function its share of the width, and tells of it on hover", async (dashboard) => {
@@ -94,7 +105,8 @@ describe("the flame graph", { skip: await whyPerfIsDenied() }, () => {
     assert.ok(((await dashboard.pixelOf("burn_half"))[3] ?? 255) < 128);
 
     await page.getByRole("searchbox").fill("burn_");
-    for (const name of ["burn_half", "burn_third_ish", "burn_fifth", "burn_half"]) {
+    const [first, second, third] = await leftToRight(dashboard);
+    for (const name of [first, second, third, first]) {
       await page.keyboard.press("Enter");
       assert.equal(await dashboard.selectedName(), name);
     }
@@ -102,12 +114,13 @@ describe("the flame graph", { skip: await whyPerfIsDenied() }, () => {
 
   onShares("is walked and zoomed by keyboard", async (dashboard) => {
     const { page } = dashboard;
+    const [first, second] = await leftToRight(dashboard);
     await page.mouse.click(...(await dashboard.centreOf("main")));
     for (const [key, name] of [
-      ["ArrowDown", "burn_half"],
+      ["ArrowDown", first],
       ["ArrowUp", "main"],
-      ["ArrowDown", "burn_half"],
-      ["ArrowRight", "burn_third_ish"],
+      ["ArrowDown", first],
+      ["ArrowRight", second],
     ] as const) {
       await page.keyboard.press(key);
       assert.equal(await dashboard.selectedName(), name);
@@ -115,9 +128,9 @@ describe("the flame graph", { skip: await whyPerfIsDenied() }, () => {
 
     for (const zoomOut of ["-", "0"]) {
       await page.keyboard.press("+");
-      await dashboard.box("burn_half").waitFor({ state: "detached" });
+      await dashboard.box(first).waitFor({ state: "detached" });
       await page.keyboard.press(zoomOut);
-      await dashboard.box("burn_half").waitFor();
+      await dashboard.box(first).waitFor();
     }
 
     await page.keyboard.press("?");

@@ -126,6 +126,22 @@ describe("a live dashboard", () => {
     }),
   );
 
+  test("keeps its timeline when a refresh fails, and says so", { skip }, () =>
+    withNewServer(browser, async (dashboard) => {
+      const { page } = dashboard;
+      const title = page.getByRole("heading", { name: "CPU cores" });
+      await burn(dashboard, 0.3);
+      await dashboard.open();
+      await title.waitFor();
+
+      await page.route(/\/timeline/, (route) => route.abort());
+      await burn(dashboard, 0.3);
+      await page.getByText("cannot reach the server").waitFor();
+      assert.ok(await title.isVisible());
+      dashboard.expectFailedRequests();
+    }),
+  );
+
   test("keeps its graph while the server is down, and reconnects by itself", { skip }, () =>
     withNewServer(browser, async (dashboard) => {
       const { page, server } = dashboard;

@@ -34,7 +34,7 @@ test("long names lose their middle, and no character is split", () => {
   assert.equal(cut("abcdefghij", 10), "abcdefghij");
   assert.equal(cut("abcdefghij", 6), "abc…ij");
   assert.equal(cut("abcdefghij", 3), "");
-  assert.equal(cut("🔥🔥🔥🔥🔥🔥", 4), "🔥🔥…🔥");
+  assert.equal(cut("🔥🔥🔥🔥🔥🔥🔥", 6), "🔥🔥🔥…🔥🔥");
 });
 
 test("characters that hide or reorder text are spelled out", () => {

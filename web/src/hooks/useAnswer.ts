@@ -1,7 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { failureOf } from "../api/answers";
 import { apiUrl, get, type Route } from "../api/client";
-import { type Load, reloading } from "../model/load";
+import { type Load, reloading, shownValue } from "../model/load";
 import type { Question } from "../model/profile";
 
 /** After an answer, wait this many times as long as it took. A slow query then costs the server a bounded share. */
@@ -29,6 +29,7 @@ export function useAnswer<T>(
     const { signal } = leaving;
 
     async function keepFresh() {
+      let previous: T | undefined;
       while (!signal.aborted) {
         const stale = new Promise<void>((resolve) => {
           markStale.current = resolve;
@@ -36,11 +37,12 @@ export function useAnswer<T>(
         const started = performance.now();
         const answer = await get(url, route.decode, signal).then(
           (value): Load<T> => ({ kind: "ready", value }),
-          (error): Load<T> => ({ kind: "failed", failure: failureOf(error) }),
+          (error): Load<T> => ({ kind: "failed", failure: failureOf(error), previous }),
         );
         if (signal.aborted) {
           return;
         }
+        previous = shownValue(answer);
         setLoad(answer);
         await sleep(Math.max(intervalMs, (performance.now() - started) * REST_FACTOR));
         await stale;

@@ -7,19 +7,12 @@ export interface Failure {
 
 export type Load<T> =
   | { kind: "loading"; previous?: T } // The last answer stays on screen, so a refresh never blinks.
-  | { kind: "failed"; failure: Failure }
+  | { kind: "failed"; failure: Failure; previous?: T } // Only an earlier answer to the same question is kept.
   | { kind: "ready"; value: T };
 
 /** What there is to show, fresh or not. */
 export function shownValue<T>(load: Load<T>): T | undefined {
-  switch (load.kind) {
-    case "ready":
-      return load.value;
-    case "loading":
-      return load.previous;
-    case "failed":
-      return undefined;
-  }
+  return load.kind === "ready" ? load.value : load.previous;
 }
 
 export function reloading<T>(load: Load<T>): Load<T> {

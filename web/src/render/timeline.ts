@@ -33,7 +33,7 @@ export class TimelineChart {
     const options: UPlot.Options = {
       width: parent.clientWidth,
       height: parent.clientHeight,
-      padding: [8, 12, 0, 0],
+      padding: [8, 28, 0, 0], // The last tick's label hangs over the right edge.
       legend: { show: false },
       cursor: {
         y: false,
