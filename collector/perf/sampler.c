@@ -191,6 +191,7 @@ bool sampler_follow(struct sampler *sampler, uint32_t pid, uint32_t tid, enum sa
         .enable_on_exec = start == SAMPLER_START_AT_EXEC,
         .inherit = 1,
         .exclude_kernel = !sampler->sees_kernel,
+        .exclude_callchain_kernel = !sampler->sees_kernel, /* Newer kernels refuse the event without it. */
         .exclude_callchain_user = 1,
         .mmap = 1,
         .mmap2 = 1,
