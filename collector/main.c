@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -6,6 +7,9 @@
 #include "collector/target/command.h"
 #include "collector/target/signals.h"
 #include "common/log.h"
+
+/* Left to itself, malloc raises this as it goes, and then the space that a growing table leaves stays resident. */
+#define OWN_MAPPING_BYTES (64 * 1024)
 
 /* Or else a socket could get the number of standard error, and our messages with it. */
 static void fill_standard_descriptors(void)
@@ -117,6 +121,7 @@ int main(int argc, char **argv)
     if (outcome == OPTIONS_FAILED) {
         status = fail(&err, err.code == ERROR_NOT_FOUND ? EXIT_FAILURE : EXIT_USAGE);
     } else if (outcome == OPTIONS_RUN) {
+        mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
         signals_block(&original_mask);
         status = config.command ? profile_command(&config, &original_mask) : profile_processes(&config);
     }

@@ -28,7 +28,7 @@ bool elf_file_status(const struct elf_file *file, struct stat *status)
     return file->fd >= 0 && fstat(file->fd, status) == 0;
 }
 
-bool elf_file_is_intact(const struct elf_file *file)
+static bool is_intact(const struct elf_file *file)
 {
     struct stat status;
 
@@ -47,14 +47,14 @@ bool elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size, 
     uint8_t *room = buffer_reserve(out, size);
     if (file->fd < 0)
         memcpy(room, file->image.data + offset, size);
-    else if (pread(file->fd, room, size, (off_t)offset) != (ssize_t)size || !elf_file_is_intact(file))
+    else if (pread(file->fd, room, size, (off_t)offset) != (ssize_t)size || !is_intact(file))
         return false;
 
     out->len = size;
     return true;
 }
 
-Elf *elf_file_begin(const struct elf_file *file)
+static Elf *begin_libelf(const struct elf_file *file)
 {
     elf_version(EV_CURRENT);
     return file->fd < 0 ? elf_memory((char *)file->image.data, file->image.len) : elf_begin(file->fd, ELF_C_READ, NULL);
@@ -159,7 +159,7 @@ static void read_sections(struct elf_file *file, Elf *elf)
 /* A damaged table is left out, since the other may still serve. */
 static bool read_headers(struct elf_file *file, struct error *err)
 {
-    Elf *elf = elf_file_begin(file);
+    Elf *elf = begin_libelf(file);
     GElf_Ehdr header;
 
     if (!elf || !gelf_getehdr(elf, &header) || header.e_ident[EI_DATA] != ELFDATA2LSB) {
@@ -179,7 +179,7 @@ static bool read_headers(struct elf_file *file, struct error *err)
     file->headers.section_count = file->sections.count;
     file->headers.segments = file->segments.items;
     file->headers.segment_count = file->segments.count;
-    return elf_file_is_intact(file) || error_set(err, ERROR_UNAVAILABLE, "it is being written to");
+    return is_intact(file) || error_set(err, ERROR_UNAVAILABLE, "it is being written to");
 }
 
 static bool note_version(struct elf_file *file, struct error *err)

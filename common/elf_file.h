@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include <libelf.h>
+#include <elf.h>
 #include <sys/stat.h>
 
 #include "common/buffer.h"
@@ -64,11 +64,8 @@ bool elf_file_status(const struct elf_file *file, struct stat *status);
 /* What it keeps in memory. */
 size_t elf_file_bytes(const struct elf_file *file);
 
-/* Replaces the contents of `out`. False, leaving it empty, unless all the bytes are there and the file is intact. */
+/* Replaces the contents of `out`. False, leaving it empty, unless all the bytes are there and the file is unchanged. */
 bool elf_file_read(const struct elf_file *file, uint64_t offset, uint64_t size, struct buffer *out);
-/* A new libelf handle, or NULL. Trust what it read only if the file is intact afterwards. End it before closing. */
-Elf *elf_file_begin(const struct elf_file *file);
-bool elf_file_is_intact(const struct elf_file *file);
 
 /* Finds the GNU build id among notes. `text` is left alone if there is none. */
 bool elf_notes_build_id(struct span notes, char text[ELF_BUILD_ID_TEXT_BYTES]);

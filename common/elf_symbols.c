@@ -11,7 +11,7 @@
 #define MAX_ALIASES 16
 /* How many symbols may lie inside another without hiding the rest of it. */
 #define MAX_NESTED 8
-#define NAME_CACHE_BYTES (512 * KIB)
+#define NAME_CACHE_BYTES (256 * KIB)
 #define SHORT_NAME_BYTES 256
 #define PLT_SUFFIX "@plt"
 

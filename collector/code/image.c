@@ -1,11 +1,9 @@
 #include "collector/code/image.h"
 
 #include "collector/unwind/cfi.h"
+#include "collector/unwind/rule_cache.h"
 #include "common/elf_symbols.h"
-#include "common/hash.h"
 
-/* About 1.3 MB. Call sites are few; it is the leaves of a big program that fill this, and they are cheap to redo. */
-#define MAX_CACHED_RULES 12000
 /* glibc's is 75 bytes long. */
 #define MAX_LOADER_ENTRY_BYTES 256
 #define MAX_JUMP_BYTES 9
@@ -16,11 +14,6 @@ enum cfi_source {
     CFI_DEBUG_FRAME,
     CFI_DEBUG_FILE,
     CFI_SOURCE_COUNT
-};
-
-struct cached_rule {
-    uint64_t address;
-    const struct unwind_rule *rule;
 };
 
 struct image {
@@ -34,9 +27,7 @@ struct image {
     bool sought_cfi[CFI_SOURCE_COUNT];
     struct cfi *cfi[CFI_SOURCE_COUNT];
 
-    ARRAY(struct cached_rule) rules;
-    struct hash_index rule_index;
-    struct arena rule_arena;
+    struct rule_cache rules;
 };
 
 struct image *image_new(struct elf_file *file, const char *path, struct elf_debug_dirs debug_dirs)
@@ -46,20 +37,12 @@ struct image *image_new(struct elf_file *file, const char *path, struct elf_debu
     image->file = file;
     image->path = memory_copy_text(path);
     image->debug_dirs = debug_dirs;
-    image->rule_arena = arena_with_limit(SIZE_MAX); /* Bounded by the number of rules. */
     return image;
-}
-
-static void forget_rules(struct image *image)
-{
-    array_fini(&image->rules);
-    hash_index_fini(&image->rule_index);
-    arena_fini(&image->rule_arena);
 }
 
 void image_unload(struct image *image)
 {
-    forget_rules(image);
+    rule_cache_fini(&image->rules);
     for (size_t i = 0; i < CFI_SOURCE_COUNT; i++) {
         cfi_close(image->cfi[i]);
         image->cfi[i] = NULL;
@@ -89,7 +72,7 @@ const struct elf_file *image_file(const struct image *image)
 
 size_t image_loaded_bytes(const struct image *image)
 {
-    size_t bytes = array_bytes(&image->rules) + hash_index_bytes(&image->rule_index) + image->rule_arena.used_bytes;
+    size_t bytes = rule_cache_bytes(&image->rules);
 
     for (size_t i = 0; i < CFI_SOURCE_COUNT; i++)
         bytes += image->cfi[i] ? cfi_bytes(image->cfi[i]) : 0;
@@ -132,41 +115,23 @@ static bool is_loader_entry(struct image *image, uint64_t address)
     return !preceding || preceding->start + preceding->size <= entry;
 }
 
-static const struct unwind_rule *make_rule(struct image *image, uint64_t address)
+const struct unwind_rule *image_rule_at(struct image *image, uint64_t address)
 {
-    static const struct unwind_rule outermost = {.is_outermost = true};
+    const struct unwind_rule *rule;
+    struct unwind_draft draft;
 
+    if (rule_cache_find(&image->rules, address, &rule))
+        return rule;
     if (is_loader_entry(image, address))
-        return &outermost;
+        return rule_cache_add(&image->rules, address, &(struct unwind_rule){.is_outermost = true});
 
     for (enum cfi_source source = 0; source < CFI_SOURCE_COUNT; source++) {
         struct cfi *cfi = cfi_of(image, source);
-        const struct unwind_rule *rule = cfi ? cfi_make_rule(cfi, address, &image->rule_arena) : NULL;
 
-        if (rule)
-            return rule;
+        if (cfi && cfi_draft_rule(cfi, address, &draft))
+            return rule_cache_add(&image->rules, address, &draft.rule);
     }
-    return NULL;
-}
-
-const struct unwind_rule *image_rule_at(struct image *image, uint64_t address)
-{
-    uint64_t hash = hash_mix(address, 0);
-    struct hash_probe probe = hash_index_probe(&image->rule_index, hash);
-    uint32_t id;
-
-    while (hash_index_next(&image->rule_index, &probe, &id)) {
-        if (image->rules.items[id].address == address)
-            return image->rules.items[id].rule;
-    }
-
-    if (image->rules.count == MAX_CACHED_RULES)
-        forget_rules(image);
-
-    const struct unwind_rule *rule = make_rule(image, address);
-    hash_index_add(&image->rule_index, hash, (uint32_t)image->rules.count);
-    *array_push(&image->rules) = (struct cached_rule){address, rule};
-    return rule;
+    return rule_cache_add(&image->rules, address, NULL);
 }
 
 static const struct fde_range *range_at(struct image *image, uint64_t address)

@@ -1,54 +1,73 @@
 /*
- * A kernel has over 100,000 functions, and neighbours' names start alike. So each name is kept as the number of
- * bytes that it shares with the one before, and the rest. Every BLOCK_NAMES-th shares nothing, so that a lookup
- * decodes only one block.
+ * A kernel has over 100,000 functions, and neighbours' names start alike. So each is kept as its distance from the
+ * one before, the number of bytes that their names share, and the rest of its name. Every BLOCK_SYMBOLS-th depends on
+ * nothing, so that a lookup decodes only one block.
  */
 #include "collector/code/kernel.h"
 
 #include "common/memory.h"
 
-#define BLOCK_NAMES 16
+#define BLOCK_SYMBOLS 16
 #define NAME_MAX_BYTES 512 /* KSYM_NAME_LEN */
 /* The list gives no sizes. This keeps most code that is loaded later from taking the name of the last function. */
 #define MAX_FUNCTION_BYTES (128 * KIB)
 
-struct kernel_symbol {
-    uint32_t offset; /* From the base. Modules lie within 2 GB of it. */
-    uint32_t name;   /* Its number. An empty name ends the function before it. */
+/* Offsets count from the base. Modules lie within 2 GB of it. */
+struct block {
+    uint32_t offset;
+    uint32_t position; /* In `packed`. */
 };
 
 struct kernel {
     uint64_t base;
     char build_id[ELF_BUILD_ID_TEXT_BYTES];
-    ARRAY(struct kernel_symbol) symbols;
-    ARRAY(uint32_t) blocks; /* Offsets into `names`. */
-    struct buffer names;
-    uint8_t name[NAME_MAX_BYTES]; /* The last one added or found. */
+    ARRAY(struct block) blocks;
+    struct buffer packed;
+    size_t count;
+
+    /* The last symbol added or found. An empty name ends the function before it. */
+    uint32_t offset;
+    uint8_t name[NAME_MAX_BYTES];
     size_t name_len;
 };
 
-static void add_symbol(struct kernel *kernel, uint32_t offset, struct span name)
+/* The kernel's own symbols come in order. Those of modules follow in any order, and wait here to be sorted. */
+struct latecomer {
+    uint32_t offset;
+    char *name;
+};
+
+struct reading {
+    struct kernel *kernel;
+    ARRAY(struct latecomer) latecomers;
+};
+
+static void pack_symbol(struct kernel *kernel, uint32_t offset, struct span name)
 {
-    uint32_t number = (uint32_t)kernel->symbols.count;
     size_t shared = 0;
 
-    if (number % BLOCK_NAMES == 0) {
-        *array_push(&kernel->blocks) = (uint32_t)kernel->names.len;
+    if (offset < kernel->offset)
+        return;
+    if (kernel->count++ % BLOCK_SYMBOLS == 0) {
+        *array_push(&kernel->blocks) = (struct block){offset, (uint32_t)kernel->packed.len};
+        kernel->offset = offset;
         kernel->name_len = 0;
     }
     while (shared < MIN(name.len, kernel->name_len) && name.data[shared] == kernel->name[shared])
         shared++;
 
-    buffer_put_varint(&kernel->names, shared);
-    buffer_put_sized(&kernel->names, span_of(name.data + shared, name.len - shared));
+    buffer_put_varint(&kernel->packed, offset - kernel->offset);
+    buffer_put_varint(&kernel->packed, shared);
+    buffer_put_sized(&kernel->packed, span_of(name.data + shared, name.len - shared));
+    kernel->offset = offset;
     memcpy(kernel->name, name.data, name.len);
     kernel->name_len = name.len;
-    *array_push(&kernel->symbols) = (struct kernel_symbol){offset, number};
 }
 
 /* "ffffffffc0a01000 t nft_do_chain\t[nf_tables]" */
-static void add_line(struct kernel *kernel, const char *line)
+static void add_line(struct reading *reading, const char *line)
 {
+    struct kernel *kernel = reading->kernel;
     char *rest;
     uint64_t address = strtoull(line, &rest, 16);
 
@@ -66,25 +85,34 @@ static void add_line(struct kernel *kernel, const char *line)
         return;
     if (span_is(name, "_etext") || span_is(name, "_einittext"))
         name.len = 0;
-    add_symbol(kernel, (uint32_t)(address - kernel->base), name);
+
+    uint32_t offset = (uint32_t)(address - kernel->base);
+    if (strchr(rest, '['))
+        *array_push(&reading->latecomers) = (struct latecomer){offset, memory_format("%.*s", SPAN_FORMAT(name))};
+    else
+        pack_symbol(kernel, offset, name);
 }
 
-static int compare_symbols(const void *left, const void *right)
+static int compare_latecomers(const void *a, const void *b)
 {
-    const struct kernel_symbol *a = left, *b = right;
-
-    return a->offset != b->offset ? COMPARE(a->offset, b->offset) : COMPARE(a->name, b->name);
+    return COMPARE(((const struct latecomer *)a)->offset, ((const struct latecomer *)b)->offset);
 }
 
 struct kernel *kernel_read(FILE *symbols)
 {
-    struct kernel *kernel = memory_new(1, sizeof *kernel);
+    struct reading reading = {.kernel = memory_new(1, sizeof *reading.kernel)};
     char line[2 * NAME_MAX_BYTES];
 
     while (symbols && fgets(line, sizeof line, symbols))
-        add_line(kernel, line);
-    array_sort(&kernel->symbols, compare_symbols);
-    return kernel;
+        add_line(&reading, line);
+
+    array_sort(&reading.latecomers, compare_latecomers);
+    for (size_t i = 0; i < reading.latecomers.count; i++) {
+        pack_symbol(reading.kernel, reading.latecomers.items[i].offset, span_of_text(reading.latecomers.items[i].name));
+        free(reading.latecomers.items[i].name);
+    }
+    array_fini(&reading.latecomers);
+    return reading.kernel;
 }
 
 struct kernel *kernel_open(void)
@@ -108,9 +136,8 @@ void kernel_free(struct kernel *kernel)
 {
     if (!kernel)
         return;
-    array_fini(&kernel->symbols);
     array_fini(&kernel->blocks);
-    buffer_fini(&kernel->names);
+    buffer_fini(&kernel->packed);
     free(kernel);
 }
 
@@ -124,20 +151,24 @@ const char *kernel_build_id(const struct kernel *kernel)
     return kernel->build_id;
 }
 
-static struct span decode_name(struct kernel *kernel, uint32_t number)
+/* Finds the block's last symbol that starts at or before `wanted`. */
+static void unpack_until(struct kernel *kernel, struct block block, uint64_t wanted)
 {
-    size_t start = kernel->blocks.items[number / BLOCK_NAMES];
-    struct cursor in = cursor_of(span_of(kernel->names.data + start, kernel->names.len - start));
+    struct cursor in = cursor_of(span_of(kernel->packed.data + block.position, kernel->packed.len - block.position));
 
-    for (uint32_t i = 0; i <= number % BLOCK_NAMES; i++) {
+    kernel->offset = block.offset;
+    for (size_t i = 0; i < BLOCK_SYMBOLS && in.left > 0; i++) {
+        uint32_t offset = kernel->offset + cursor_varint32(&in);
         size_t shared = cursor_varint(&in);
         struct span rest = cursor_sized(&in);
 
+        if (offset > wanted)
+            break;
         if (rest.len > 0)
             memcpy(kernel->name + shared, rest.data, rest.len);
         kernel->name_len = shared + rest.len;
+        kernel->offset = offset;
     }
-    return span_of(kernel->name, kernel->name_len);
 }
 
 bool kernel_function_at(struct kernel *kernel, uint64_t address, struct image_function *function)
@@ -145,10 +176,10 @@ bool kernel_function_at(struct kernel *kernel, uint64_t address, struct image_fu
     uint64_t offset = address - kernel->base;
     size_t after = 0;
 
-    for (size_t end = kernel->symbols.count; after < end;) {
+    for (size_t end = kernel->blocks.count; after < end;) {
         size_t middle = after + (end - after) / 2;
 
-        if (kernel->symbols.items[middle].offset <= offset)
+        if (kernel->blocks.items[middle].offset <= offset)
             after = middle + 1;
         else
             end = middle;
@@ -156,11 +187,7 @@ bool kernel_function_at(struct kernel *kernel, uint64_t address, struct image_fu
     if (after == 0)
         return false;
 
-    struct kernel_symbol symbol = kernel->symbols.items[after - 1];
-    if (offset - symbol.offset >= MAX_FUNCTION_BYTES)
-        return false;
-
-    *function =
-        (struct image_function){.name = decode_name(kernel, symbol.name), .start = kernel->base + symbol.offset};
-    return function->name.len > 0;
+    unpack_until(kernel, kernel->blocks.items[after - 1], offset);
+    *function = (struct image_function){span_of(kernel->name, kernel->name_len), kernel->base + kernel->offset};
+    return kernel->name_len > 0 && offset - kernel->offset < MAX_FUNCTION_BYTES;
 }

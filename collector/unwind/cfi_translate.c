@@ -2,16 +2,6 @@
 
 #include <dwarf.h>
 
-/* A signal frame has an expression of two operations for each register. */
-#define MAX_OPS 128
-
-struct draft {
-    struct unwind_rule rule;
-    struct unwind_recipe recipes[REGISTER_COUNT];
-    struct unwind_op ops[MAX_OPS];
-    size_t op_count;
-};
-
 static bool fits_offset(Dwarf_Word offset)
 {
     return (int64_t)offset >= INT32_MIN && (int64_t)offset <= INT32_MAX;
@@ -28,12 +18,13 @@ static size_t branch_target(const Dwarf_Op *ops, size_t count, const Dwarf_Op *b
     return index;
 }
 
-static bool draft_expression(struct draft *draft, const Dwarf_Op *ops, size_t count, struct unwind_recipe *recipe)
+static bool draft_expression(struct unwind_draft *draft, const Dwarf_Op *ops, size_t count,
+                             struct unwind_recipe *recipe)
 {
-    if (count > MAX_OPS - draft->op_count)
+    if (count + draft->rule.op_count > UNWIND_MAX_OPS)
         return false;
 
-    recipe->offset = (int32_t)draft->op_count;
+    recipe->offset = (int32_t)draft->rule.op_count;
     recipe->op_count = (uint8_t)count;
     for (size_t i = 0; i < count; i++) {
         struct unwind_op op = {.code = ops[i].atom, .operand = ops[i].number};
@@ -42,12 +33,12 @@ static bool draft_expression(struct draft *draft, const Dwarf_Op *ops, size_t co
             op.operand = branch_target(ops, count, &ops[i]);
         else if (op.code == DW_OP_bregx && ops[i].number < REGISTER_COUNT)
             op = (struct unwind_op){.code = (uint8_t)(DW_OP_breg0 + ops[i].number), .operand = ops[i].number2};
-        draft->ops[draft->op_count++] = op;
+        draft->ops[draft->rule.op_count++] = op;
     }
     return true;
 }
 
-static bool draft_cfa(struct draft *draft, Dwarf_Frame *frame)
+static bool draft_cfa(struct unwind_draft *draft, Dwarf_Frame *frame)
 {
     struct unwind_recipe *recipe = &draft->rule.cfa;
     Dwarf_Op *ops;
@@ -72,7 +63,7 @@ static bool is_cfa_plus_offset(const Dwarf_Op *ops, size_t count)
            fits_offset(ops[1].number);
 }
 
-static bool draft_register(struct draft *draft, Dwarf_Frame *frame, int column, uint8_t target)
+static bool draft_register(struct unwind_draft *draft, Dwarf_Frame *frame, int column, uint8_t target)
 {
     struct unwind_recipe recipe = {.target = target};
     Dwarf_Op room[3], *ops;
@@ -106,37 +97,14 @@ static bool draft_register(struct draft *draft, Dwarf_Frame *frame, int column, 
     return true;
 }
 
-static bool draft_rule(struct draft *draft, Dwarf_Frame *frame)
+bool cfi_translate(Dwarf_Frame *frame, struct unwind_draft *draft)
 {
+    draft->rule = (struct unwind_rule){.recipes = draft->recipes, .ops = draft->ops};
+
     int return_column = dwarf_frame_info(frame, NULL, NULL, &draft->rule.is_signal_frame);
     bool ok = return_column >= 0 && draft_cfa(draft, frame);
 
     for (uint8_t target = 0; ok && target < REGISTER_COUNT; target++)
         ok = draft_register(draft, frame, target == REGISTER_PC ? return_column : target, target);
     return ok;
-}
-
-static const struct unwind_rule *keep_rule(const struct draft *draft, struct arena *arena)
-{
-    size_t ops_bytes = draft->op_count * sizeof *draft->ops;
-    size_t recipes_bytes = draft->rule.recipe_count * sizeof *draft->recipes;
-    struct unwind_rule *rule = arena_new(arena, 1, sizeof *rule + ops_bytes + recipes_bytes);
-
-    if (rule) {
-        uint8_t *tail = (uint8_t *)(rule + 1);
-
-        *rule = draft->rule;
-        rule->ops = memcpy(tail, draft->ops, ops_bytes);
-        rule->recipes = memcpy(tail + ops_bytes, draft->recipes, recipes_bytes);
-    }
-    return rule;
-}
-
-const struct unwind_rule *cfi_translate(Dwarf_Frame *frame, struct arena *arena)
-{
-    struct draft draft;
-
-    draft.rule = (struct unwind_rule){0};
-    draft.op_count = 0;
-    return draft_rule(&draft, frame) ? keep_rule(&draft, arena) : NULL;
 }

@@ -4,7 +4,6 @@
 #include <elfutils/libdw.h>
 
 #include "collector/unwind/rule.h"
-#include "common/arena.h"
 
-/* The rule does not depend on `frame` afterwards. NULL if it cannot be read. */
-const struct unwind_rule *cfi_translate(Dwarf_Frame *frame, struct arena *arena);
+/* The draft does not depend on `frame` afterwards. */
+bool cfi_translate(Dwarf_Frame *frame, struct unwind_draft *draft);

@@ -1,37 +1,50 @@
 /*
- * Where each function of a call-frame section starts and ends, which even a stripped file tells. libdw does not give
- * that out, nor does it bound what a damaged entry makes it allocate, so entries are checked here before it sees them.
+ * The entries of a call-frame section, by address: where each function starts and ends, which even a stripped file
+ * tells, and where its instructions lie. The section itself is not needed afterwards.
  */
 #pragma once
 
-#include <libelf.h>
-
+#include "common/cursor.h"
 #include "common/memory.h"
-#include "common/span.h"
+
+#define FDE_MAX_COMMON_INSTRUCTIONS 64
 
 /* .eh_frame or .debug_frame. */
 struct fde_section {
-    Elf_Data *data;
+    struct span bytes;
     uint64_t address;
     bool is_eh_frame;
 };
 
-struct fde_range {
+/* What the entries of many functions share: a CIE. */
+struct fde_common {
+    uint64_t code_alignment;
+    int64_t data_alignment;
+    uint8_t return_register;
+    uint8_t encoding; /* Of addresses. */
+    bool has_augmentation;
+    bool is_signal_frame;
+    uint32_t instructions_len;
+    uint8_t instructions[FDE_MAX_COMMON_INSTRUCTIONS];
+};
+
+/* Packed, since a big program has hundreds of thousands. */
+struct __attribute__((packed, aligned(4))) fde_range {
     uint64_t start;
     uint32_t size;
-    uint32_t offset; /* Of the entry, in its section. */
+    uint32_t instructions_offset; /* In the section. */
+    uint32_t instructions_len : 20;
+    uint32_t common : 12;
 };
 
 struct fde_index {
-    struct fde_section section;
+    ARRAY(struct fde_common) commons;
     ARRAY(struct fde_range) ranges;
 };
 
-/* The section's data is borrowed. Reading stops at the first entry that makes no sense. */
+/* An entry that makes no sense is left out, and one that hides where the next starts ends the reading. */
 void fde_index_init(struct fde_index *index, struct fde_section section);
 void fde_index_fini(struct fde_index *index);
 
 /* The last function that starts at or before `address`, or NULL. It may end before `address`. */
 const struct fde_range *fde_index_preceding(const struct fde_index *index, uint64_t address);
-/* True if the entry's instructions are well formed and name only registers that a processor could have. */
-bool fde_index_is_sane(const struct fde_index *index, const struct fde_range *range);

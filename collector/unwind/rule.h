@@ -31,9 +31,20 @@ struct unwind_rule {
     bool is_outermost;    /* A thread's entry. */
     bool is_signal_frame; /* Its "caller" was interrupted, and made no call. */
     uint8_t recipe_count;
+    uint8_t op_count;
     struct unwind_recipe cfa;
     const struct unwind_recipe *recipes;
     const struct unwind_op *ops;
+};
+
+/* A signal frame has an expression of two operations for each register. */
+#define UNWIND_MAX_OPS 128
+
+/* A rule, with room for all that it points to. */
+struct unwind_draft {
+    struct unwind_rule rule;
+    struct unwind_recipe recipes[REGISTER_COUNT];
+    struct unwind_op ops[UNWIND_MAX_OPS];
 };
 
 /* A thread at one instant. `stack` is a copy of the memory that starts at its stack pointer. */

@@ -195,7 +195,9 @@ def test_duration_ends_sampling_and_leaves_the_process_running(server):
 
 def test_small_rings_do_where_locked_memory_is_short(server):
     def limit():
-        resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
+        # Enough for the smallest rings, even if the user's other profilers have taken the kernel's own allowance.
+        size = min(260 * 1024 * os.cpu_count(), resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] % 2**64)
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (size, size))
 
     without_privilege = ["setpriv", "--bounding-set=-ipc_lock"] if os.geteuid() == 0 else []
     command = [*without_privilege, COLLECTOR, "--server", server.ingest, "--", SHARES, "0.3"]

@@ -88,7 +88,7 @@ static void the_cache_of_rules_is_bounded(void **state)
     (void)state;
     for (uint64_t offset = 0; offset < text->size; offset += 8) {
         rules += image_rule_at(image, text->address + offset) != NULL;
-        assert_true(image_loaded_bytes(image) < 2 * MIB);
+        assert_true(image_loaded_bytes(image) < MIB);
     }
     assert_true(rules > 40000);
     image_free(image);
@@ -115,7 +115,6 @@ static void damaged_call_frame_information_is_survived(void **state)
 
     (void)state;
     damage_section(WORKLOAD("shares"), ".eh_frame", 1500, &random);
-    damage_section(WORKLOAD("shares"), ".eh_frame_hdr", 500, &random);
     damage_section(WORKLOAD("shares_debug_frame"), ".debug_frame", 500, &random);
     /* The section headers. */
     damage_section(WORKLOAD("shares_debug_frame"), NULL, 1000, &random);
