@@ -10,6 +10,9 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"serve", command_serve, "Run the server and its dashboard"},
+    {"backup", command_backup, "Copy the data folder, also while the server runs"},
+    {"restore", command_restore, "Fill an empty data folder from a backup"},
+    {"check", command_check, "Look for damage in a data folder or a backup"},
 };
 
 bool command_parse(struct options *options, size_t operand_count, int argc, char **argv, int *status)

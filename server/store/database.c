@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/memory.h"
+#include "server/store/soundness.h"
 
 #define PAGE_BYTES 4096
 /* A reader waits only for the moments in which the writer changes modes. The writer must not keep collectors long. */
@@ -20,6 +21,8 @@ struct prepared {
 struct database {
     sqlite3 *handle;
     char *path;
+    const struct storage_schema *schema;
+    size_t version;
     ARRAY(struct prepared) prepared;
     struct error failure;
 };
@@ -47,6 +50,11 @@ static void note_status(struct database *database, int status)
         return;
 
     error_set(&database->failure, code_of_status(status), "%s: %s", database->path, sqlite3_errmsg(database->handle));
+
+    /* Damage to a table's definition or to an index shows as what could also be a mistake of ours. */
+    if (((status & 0xff) == SQLITE_ERROR || (status & 0xff) == SQLITE_CONSTRAINT) &&
+        soundness_check(database->handle, database->schema, database->version, &(struct error){0}) == SQLITE_CORRUPT)
+        database->failure.code = ERROR_CORRUPT;
 
     int number = sqlite3_system_errno(database->handle);
     if (number && ((status & 0xff) == SQLITE_IOERR || (status & 0xff) == SQLITE_CANTOPEN)) {
@@ -208,13 +216,15 @@ static size_t read_version(struct database *database, const struct storage_schem
     int64_t version = database_integer(database, "PRAGMA user_version");
     int64_t application_id = database_integer(database, "PRAGMA application_id");
 
-    if (version < 0 || application_id != (version ? schema->application_id : 0))
+    if (version < 0 || application_id != (version ? schema->application_id : 0) ||
+        (version == 0 && database_integer(database, "SELECT count(*) FROM sqlite_schema")))
         database_corrupt(database, "this is not a Stackwell %s", schema->name);
     if (!database->failure.code && (size_t)version > schema->step_count)
         error_set(&database->failure, ERROR_VERSION,
                   "%s has format version %lld, and this release reads up to %zu; upgrade Stackwell", database->path,
                   (long long)version, schema->step_count);
-    return (size_t)version;
+    database->version = database->failure.code ? 0 : (size_t)version;
+    return database->version;
 }
 
 static void migrate(struct database *database, const struct storage_schema *schema)
@@ -222,7 +232,7 @@ static void migrate(struct database *database, const struct storage_schema *sche
     size_t version = read_version(database, schema);
 
     /* Debian turns secure_delete on, which would write every journal page once more, as zeroes. */
-    execute(database, "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 4194304");
+    execute(database, "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 4194304");
     if (database->failure.code || version == schema->step_count)
         return;
     if (version == 0)
@@ -235,6 +245,7 @@ static void migrate(struct database *database, const struct storage_schema *sche
         execute(database, schema->steps[version]);
     execute(database, stamp);
     database_commit(database);
+    database->version = version;
     free(stamp);
 }
 
@@ -263,6 +274,7 @@ struct database *database_open(const char *path, const struct storage_schema *sc
     int flags = reading ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
 
     database->path = memory_copy_text(path);
+    database->schema = schema;
     note_status(database, sqlite3_open_v2(path, &database->handle, flags | SQLITE_OPEN_NOMUTEX, NULL));
     sqlite3_busy_timeout(database->handle, reading ? READER_PATIENCE_MS : WRITER_PATIENCE_MS);
 
@@ -287,6 +299,20 @@ void database_close(struct database *database)
     array_fini(&database->prepared);
     free(database->path);
     free(database);
+}
+
+bool database_is_current(const struct database *database)
+{
+    return database->version == database->schema->step_count;
+}
+
+void database_inspect(struct database *database)
+{
+    struct error damage;
+    int status = soundness_check(database->handle, database->schema, database->version, &damage);
+
+    if (status != SQLITE_OK && !database->failure.code)
+        error_set(&database->failure, code_of_status(status), "%s: %s", database->path, damage.message);
 }
 
 bool database_has_moved(const struct database *database)

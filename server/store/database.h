@@ -74,6 +74,11 @@ __attribute__((format(printf, 2, 3))) void database_corrupt(struct database *dat
 enum error_code database_failure(const struct database *database);
 bool database_check(const struct database *database, struct error *err);
 
+/* Whether it has the newest version, as every file has that was opened to write. */
+bool database_is_current(const struct database *database);
+/* Reads the whole file, and records any damage to its pages, indexes or table definitions. */
+void database_inspect(struct database *database);
+
 /* Whether the file was removed or renamed since it was opened. */
 bool database_has_moved(const struct database *database);
 

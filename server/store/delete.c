@@ -117,6 +117,11 @@ static bool delete_from_segment(struct store *store, struct segment *segment, st
     if (!ok)
         return store_fail_segment(store, segment, now_us, err);
 
+    /* If this fails, the deletion stands, and upkeep gives the pages back later. */
+    database_shrink(segment->aggregates, 0);
+    if (segment->detail)
+        database_shrink(segment->detail, 0);
+
     /* Nothing is left to roll back, but the dictionaries and counts in memory are out of date. */
     segment_rollback(segment);
     deletion->series += count;

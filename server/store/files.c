@@ -73,7 +73,9 @@ static struct database *open_file(struct files *files, int64_t day, enum segment
         return NULL;
     }
 
-    struct database *database = database_open(path.text, schema_of(file), mode, err);
+    struct database *database = file == FILE_DETAIL || folder_check_aggregates(files->directory, day, err)
+                                    ? database_open(path.text, schema_of(file), mode, err)
+                                    : NULL;
     if (!database)
         note_damage(files, day, file, err);
     return database;

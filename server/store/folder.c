@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define DATE_BYTES 10
+#define SMALLEST_DATABASE_BYTES 512
 /* Leaves room in a path for the longest name that we add. */
 #define DIRECTORY_MAX_BYTES (PATH_MAX - 128)
 
@@ -112,6 +113,16 @@ static bool parse_name(const char *name, int64_t *day, enum segment_file *file)
     return false;
 }
 
+/* Somebody's copy, such as "2026-03-01.db.old", is none of ours: we could never expire it. */
+static bool is_live_name(const char *name, enum segment_file file)
+{
+    for (size_t i = 0; i < COUNT_OF(companions); i++) {
+        if (strcmp(name + DATE_BYTES + strlen(endings[file]), companions[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 static struct folder_day *find_day(struct folder_days *days, int64_t day)
 {
     for (size_t i = 0; i < days->count; i++) {
@@ -144,7 +155,8 @@ bool folder_list(const char *directory, const char *subfolder, bool with_sizes, 
         struct stat status;
         int64_t day;
 
-        if (!parse_name(entry->d_name, &day, &file))
+        if (!parse_name(entry->d_name, &day, &file) ||
+            (strcmp(subfolder, "segments") == 0 && !is_live_name(entry->d_name, file)))
             continue;
 
         struct folder_day *found = find_day(days, day);
@@ -157,6 +169,23 @@ bool folder_list(const char *directory, const char *subfolder, bool with_sizes, 
     closedir(listing);
     array_sort(days, compare_days);
     return ok;
+}
+
+static bool is_void(const char *path)
+{
+    struct stat file;
+
+    return stat(path, &file) == 0 ? file.st_size < SMALLEST_DATABASE_BYTES : errno == ENOENT;
+}
+
+bool folder_check_aggregates(const char *directory, int64_t day, struct error *err)
+{
+    struct path path = folder_segment_path(directory, day, FILE_AGGREGATES);
+
+    /* Detail is created after its aggregates and removed before them. The second look is for one just created. */
+    if (is_void(path.text) && !is_void(folder_segment_path(directory, day, FILE_DETAIL).text) && is_void(path.text))
+        return error_set(err, ERROR_CORRUPT, "%s: it is empty or missing, but its detail is there", path.text);
+    return true;
 }
 
 bool folder_remove(const char *directory, int64_t day, enum segment_file file, struct error *err)

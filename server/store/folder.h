@@ -50,6 +50,9 @@ bool folder_sync(const char *path, struct error *err);
 bool folder_list(const char *directory, const char *subfolder, bool with_sizes, struct folder_days *days,
                  struct error *err);
 
+/* Fails if a day's aggregates have been emptied. SQLite would take them for new, and their detail would then lie. */
+bool folder_check_aggregates(const char *directory, int64_t day, struct error *err);
+
 /* The file must not be open for writing. It is no failure if it is absent. */
 bool folder_remove(const char *directory, int64_t day, enum segment_file file, struct error *err);
 bool folder_set_aside(const char *directory, int64_t day, enum segment_file file, int64_t now_us, struct error *err);
