@@ -60,7 +60,8 @@ static void pack_symbol(struct kernel *kernel, uint32_t offset, struct span name
     buffer_put_varint(&kernel->packed, shared);
     buffer_put_sized(&kernel->packed, span_of(name.data + shared, name.len - shared));
     kernel->offset = offset;
-    memcpy(kernel->name, name.data, name.len);
+    if (name.len > 0)
+        memcpy(kernel->name, name.data, name.len);
     kernel->name_len = name.len;
 }
 

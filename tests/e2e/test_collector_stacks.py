@@ -203,3 +203,10 @@ def test_small_rings_do_where_locked_memory_is_short(server):
     command = [*without_privilege, COLLECTOR, "--server", server.ingest, "--", SHARES, "0.3"]
     subprocess.run(command, preexec_fn=limit, env=clean_environment(), check=True, timeout=30)
     assert stacks_of(server).through("main", "burn_half").seconds > 0
+
+
+def test_no_privilege_is_needed_for_ones_own_processes(server):
+    without_privilege = ["setpriv", "--bounding-set=-perfmon,-sys_admin,-sys_ptrace"] if os.geteuid() == 0 else []
+    command = [*without_privilege, COLLECTOR, "--server", server.ingest, "--", SHARES, "0.3"]
+    subprocess.run(command, env=clean_environment(), check=True, timeout=30)
+    assert stacks_of(server).whole.through("main", "burn_half").seconds > 0
