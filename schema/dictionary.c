@@ -4,6 +4,8 @@
 
 #include "common/hash.h"
 
+#define PREFETCH_MAX 64
+
 /* Entry 0 of each table is the "none" of its kind, so numbers are indexes. */
 struct dictionary {
     ARRAY(struct span) strings;
@@ -16,10 +18,12 @@ struct dictionary {
     struct hash_index string_index;
     struct hash_index module_index;
     struct hash_index location_index;
-    struct hash_index node_index;
+    struct hash_index node_index; /* Without the nodes that lie right behind their parent, which are most. */
+    uint32_t indexed_nodes;
     bool indexed;
 
     size_t limit_bytes;
+    size_t limit_nodes;
     uint32_t over_budget; /* That marker's location, once there is one. */
 };
 
@@ -36,6 +40,7 @@ struct dictionary *dictionary_new(void)
     array_extend(&dictionary->nodes, 1);
     dictionary->text = arena_with_limit(SIZE_MAX);
     dictionary->limit_bytes = SIZE_MAX;
+    dictionary->limit_nodes = SIZE_MAX;
     return dictionary;
 }
 
@@ -60,6 +65,11 @@ void dictionary_set_limit(struct dictionary *dictionary, size_t limit_bytes)
     dictionary->limit_bytes = limit_bytes;
 }
 
+void dictionary_set_node_limit(struct dictionary *dictionary, size_t limit_nodes)
+{
+    dictionary->limit_nodes = limit_nodes;
+}
+
 size_t dictionary_bytes(const struct dictionary *dictionary)
 {
     return sizeof *dictionary + dictionary->text.used_bytes + array_bytes(&dictionary->strings) +
@@ -78,9 +88,10 @@ struct definition_counts dictionary_counts(const struct dictionary *dictionary)
     };
 }
 
-static bool is_full(const struct dictionary *dictionary)
+bool dictionary_is_full(const struct dictionary *dictionary)
 {
-    return dictionary->limit_bytes != SIZE_MAX && dictionary_bytes(dictionary) >= dictionary->limit_bytes;
+    return dictionary->nodes.count > dictionary->limit_nodes ||
+           (dictionary->limit_bytes != SIZE_MAX && dictionary_bytes(dictionary) >= dictionary->limit_bytes);
 }
 
 static uint64_t hash_module(const struct module *module)
@@ -90,7 +101,19 @@ static uint64_t hash_module(const struct module *module)
 
 static uint64_t hash_location(const struct location *location)
 {
-    return hash_bytes(span_of(location, sizeof *location), 0);
+    uint64_t words[4];
+
+    memcpy(words, location, sizeof words);
+    return hash_mix(hash_mix(words[0], words[1]), hash_mix(words[2], words[3]));
+}
+
+static void index_node(struct dictionary *dictionary, uint32_t id)
+{
+    struct node node = dictionary->nodes.items[id];
+
+    if (node.parent + 1 != id)
+        hash_index_add(&dictionary->node_index, hash_mix(node.parent, node.location), id);
+    dictionary->indexed_nodes = id;
 }
 
 static void build_indexes(struct dictionary *dictionary)
@@ -105,11 +128,8 @@ static void build_indexes(struct dictionary *dictionary)
         if (dictionary->locations.items[id].kind == LOCATION_OVER_BUDGET)
             dictionary->over_budget = id;
     }
-    for (uint32_t id = dictionary->node_index.count + 1; id < dictionary->nodes.count; id++) {
-        struct node node = dictionary->nodes.items[id];
-
-        hash_index_add(&dictionary->node_index, hash_mix(node.parent, node.location), id);
-    }
+    for (uint32_t id = dictionary->indexed_nodes + 1; id < dictionary->nodes.count; id++)
+        index_node(dictionary, id);
     dictionary->indexed = true;
 }
 
@@ -138,7 +158,7 @@ uint32_t dictionary_add_string(struct dictionary *dictionary, struct span text)
         if (span_equal(dictionary->strings.items[id], text))
             return id;
     }
-    if (is_full(dictionary))
+    if (dictionary_is_full(dictionary))
         return DICTIONARY_NO_ROOM;
 
     id = (uint32_t)dictionary->strings.count;
@@ -160,7 +180,7 @@ uint32_t dictionary_add_module(struct dictionary *dictionary, struct module modu
         if (memcmp(&dictionary->modules.items[id], &module, sizeof module) == 0)
             return id;
     }
-    if (is_full(dictionary))
+    if (dictionary_is_full(dictionary))
         return DICTIONARY_NO_ROOM;
 
     id = (uint32_t)dictionary->modules.count;
@@ -193,7 +213,7 @@ uint32_t dictionary_add_location(struct dictionary *dictionary, struct location 
         if (memcmp(&dictionary->locations.items[id], &location, sizeof location) == 0)
             return id;
     }
-    if (!is_marker && is_full(dictionary))
+    if (!is_marker && dictionary_is_full(dictionary))
         return over_budget_location(dictionary);
 
     id = (uint32_t)dictionary->locations.count;
@@ -218,7 +238,8 @@ uint32_t dictionary_add_node(struct dictionary *dictionary, uint32_t parent, uin
     struct hash_probe probe = begin_lookup(dictionary, &dictionary->node_index, hash_mix(parent, location));
     uint32_t id;
 
-    while (hash_index_next(&dictionary->node_index, &probe, &id)) {
+    /* The newest node has no children to look for. */
+    while (parent + 1 < dictionary->nodes.count && hash_index_next(&dictionary->node_index, &probe, &id)) {
         if (is_node(dictionary, id, parent, location))
             return id;
     }
@@ -229,13 +250,69 @@ uint32_t dictionary_add_node(struct dictionary *dictionary, uint32_t parent, uin
 
     bool always_fits = location == dictionary->over_budget ||
                        (parent == 0 && dictionary->locations.items[location].kind >= LOCATION_TRUNCATED);
-    if (!always_fits && is_full(dictionary))
+    if (!always_fits && dictionary_is_full(dictionary))
         return dictionary_add_node(dictionary, parent, over_budget_location(dictionary));
 
     id = (uint32_t)dictionary->nodes.count;
     *array_push(&dictionary->nodes) = (struct node){.parent = parent, .location = location};
-    hash_index_add(&dictionary->node_index, probe.hash, id);
+    index_node(dictionary, id);
     return id;
+}
+
+/* The id that a lookup would try first, as far as two slots tell, or 0. */
+static uint32_t likely_id(const struct hash_index *index, uint64_t hash)
+{
+    struct hash_probe probe = hash_index_probe(index, hash);
+    struct hash_slot home = index->slots[probe.position];
+    struct hash_slot next = index->slots[(probe.position + 1) & (index->capacity - 1)];
+    uint32_t id_plus_one = next.hash == probe.hash ? next.id_plus_one : home.id_plus_one;
+
+    return id_plus_one - (id_plus_one != 0);
+}
+
+void dictionary_prefetch_strings(const struct dictionary *dictionary, const struct span *strings, size_t count)
+{
+    const struct hash_index *index = &dictionary->string_index;
+    uint32_t hashes[PREFETCH_MAX];
+
+    count = index->count ? MIN(count, PREFETCH_MAX) : 0;
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = (uint32_t)hash_bytes(strings[i], 0);
+        __builtin_prefetch(&index->slots[hash_index_probe(index, hashes[i]).position]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct span known = dictionary->strings.items[likely_id(index, hashes[i])];
+
+        __builtin_prefetch(known.data);
+    }
+}
+
+void dictionary_prefetch_locations(const struct dictionary *dictionary, const struct location *locations, size_t count)
+{
+    const struct hash_index *index = &dictionary->location_index;
+    uint32_t hashes[PREFETCH_MAX];
+
+    count = index->count ? MIN(count, PREFETCH_MAX) : 0;
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = (uint32_t)hash_location(&locations[i]);
+        __builtin_prefetch(&index->slots[hash_index_probe(index, hashes[i]).position]);
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&dictionary->locations.items[likely_id(index, hashes[i])]);
+}
+
+void dictionary_prefetch_nodes(const struct dictionary *dictionary, const struct node *nodes, size_t count)
+{
+    const struct hash_index *index = &dictionary->node_index;
+    uint32_t hashes[PREFETCH_MAX];
+
+    count = index->count ? MIN(count, PREFETCH_MAX) : 0;
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = (uint32_t)hash_mix(nodes[i].parent, nodes[i].location);
+        __builtin_prefetch(&index->slots[hash_index_probe(index, hashes[i]).position]);
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&dictionary->nodes.items[likely_id(index, hashes[i])]);
 }
 
 const struct span *dictionary_strings(const struct dictionary *dictionary)

@@ -20,6 +20,9 @@ void dictionary_free(struct dictionary *dictionary);
 
 /* It is full once it takes this much memory. Only markers are added after that. At first there is no limit. */
 void dictionary_set_limit(struct dictionary *dictionary, size_t limit_bytes);
+/* The same for its number of nodes, where what is made of them takes more than they do. */
+void dictionary_set_node_limit(struct dictionary *dictionary, size_t limit_nodes);
+bool dictionary_is_full(const struct dictionary *dictionary);
 size_t dictionary_bytes(const struct dictionary *dictionary);
 struct definition_counts dictionary_counts(const struct dictionary *dictionary);
 
@@ -28,6 +31,11 @@ uint32_t dictionary_add_string(struct dictionary *dictionary, struct span text);
 uint32_t dictionary_add_module(struct dictionary *dictionary, struct module module);
 uint32_t dictionary_add_location(struct dictionary *dictionary, struct location location);
 uint32_t dictionary_add_node(struct dictionary *dictionary, uint32_t parent, uint32_t location);
+
+/* Only speed: lookups in a large dictionary wait for memory, and these let a few dozen of them wait together. */
+void dictionary_prefetch_strings(const struct dictionary *dictionary, const struct span *strings, size_t count);
+void dictionary_prefetch_locations(const struct dictionary *dictionary, const struct location *locations, size_t count);
+void dictionary_prefetch_nodes(const struct dictionary *dictionary, const struct node *nodes, size_t count);
 
 /* The tables, indexed by number, valid until the next addition. */
 const struct span *dictionary_strings(const struct dictionary *dictionary);

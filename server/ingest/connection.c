@@ -15,7 +15,7 @@ struct frame_job {
     struct writer_job job;
     struct connection *connection;
     size_t reserved_bytes;
-    uint32_t table_budget;
+    size_t table_bytes;
     struct session_reply reply;
     struct wire_frame frame;
     uint8_t payload[];
@@ -187,7 +187,7 @@ static enum job_progress run_frame(struct writer_job *job, struct store *store)
 {
     struct frame_job *frame = (struct frame_job *)job;
 
-    session_take(frame->connection->session, store, &frame->frame, frame->table_budget, clock_wall_us(), &frame->reply);
+    session_take(frame->connection->session, store, &frame->frame, frame->table_bytes, clock_wall_us(), &frame->reply);
     return JOB_DONE;
 }
 
@@ -204,7 +204,7 @@ static void answer_batch(struct connection *connection, const struct session_rep
     struct wire_answer answer = {
         .sequence = reply->sequence,
         .verdict = reply->verdict,
-        .table_budget = ingest_table_budget(connection->ingest),
+        .table_budget = reply->table_budget,
         .wait_ms = reply->wait_ms,
         .reason = span_of_text(reply->reason),
     };
@@ -252,7 +252,7 @@ static void submit_frame(struct connection *connection, const struct wire_frame 
         .job = {.run = run_frame, .fail = fail_frame, .done = finish_frame, .bytes = frame->size},
         .connection = connection,
         .reserved_bytes = connection->reserved_bytes,
-        .table_budget = ingest_table_budget(connection->ingest),
+        .table_bytes = ingest_table_share(connection->ingest),
         .frame = {.kind = frame->kind, .payload = span_of(job->payload, frame->payload.len)},
     };
     if (frame->payload.len > 0)
@@ -274,14 +274,15 @@ static bool take_hello(struct connection *connection, struct span payload, struc
         return error_set(err, ERROR_VERSION, "protocol version %u is unknown; this server speaks version %d",
                          hello.version, WIRE_VERSION);
 
+    connection->session = session_new();
+
     struct wire_welcome welcome = {
         .version = WIRE_VERSION,
         .clock_us = clock_wall_us(),
-        .table_budget = ingest_table_budget(connection->ingest),
+        .table_budget = session_table_budget(connection->session, ingest_table_share(connection->ingest)),
     };
     connection->collector =
         collectors_greet(&connection->ingest->collectors, &hello, connection->address, welcome.clock_us);
-    connection->session = session_new();
     enter_phase(connection, PHASE_STREAMING);
 
     wire_put_welcome(&frame, &welcome);
@@ -504,5 +505,5 @@ void connection_tick(struct connection *connection, int64_t now_ms)
     else if (is_in_the_way(connection, now_ms))
         end_with_fault(connection, "a large frame has stalled while other collectors wait");
     else if (connection->phase == PHASE_STREAMING && connection->jobs == 0)
-        session_enforce_budget(connection->session, 2 * (size_t)ingest_table_budget(connection->ingest));
+        session_enforce_budget(connection->session, 2 * ingest_table_share(connection->ingest));
 }

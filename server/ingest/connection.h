@@ -61,8 +61,8 @@ struct ingest {
 /* False if there is no room. The connection is then pumped again once there is, first come, first served. */
 bool ingest_reserve(struct ingest *ingest, struct connection *connection, size_t bytes);
 void ingest_stop_waiting(struct ingest *ingest, struct connection *connection);
-/* How many definitions each connection may hold. */
-uint32_t ingest_table_budget(const struct ingest *ingest);
+/* The bytes that each connection's tables may take. */
+size_t ingest_table_share(const struct ingest *ingest);
 
 /* Takes a connection from the listener. */
 struct connection *connection_accept(struct ingest *ingest);

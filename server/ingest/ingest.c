@@ -4,11 +4,6 @@
 #define TICK_MS 500
 #define LOG_LINES_PER_TICK 10
 
-/* A number each, in arrays that are on average a fifth empty. */
-#define BYTES_PER_DEFINITION 5
-/* Enough for a few large programs. Starting again that rarely costs nothing, and a first connection cannot take all. */
-#define TABLE_BUDGET_MAX 2000000
-
 bool ingest_reserve(struct ingest *ingest, struct connection *connection, size_t bytes)
 {
     bool is_next = TAILQ_EMPTY(&ingest->waiting) || TAILQ_FIRST(&ingest->waiting) == connection;
@@ -52,11 +47,9 @@ static void serve_waiting(uv_prepare_t *handle)
     }
 }
 
-uint32_t ingest_table_budget(const struct ingest *ingest)
+size_t ingest_table_share(const struct ingest *ingest)
 {
-    size_t share = ingest->config.table_bytes / BYTES_PER_DEFINITION / MAX(ingest->status.connections, 1);
-
-    return (uint32_t)MIN(share, TABLE_BUDGET_MAX);
+    return ingest->config.table_bytes / MAX(ingest->status.connections, 1);
 }
 
 static void on_connection(uv_stream_t *listener, int status)

@@ -3,6 +3,10 @@
 #include "schema/batch_codec.h"
 
 #define RETRY_WAIT_MS 1000
+/* At worst. The stacks of real programs take a quarter of that. */
+#define BYTES_PER_DEFINITION 5
+/* Enough for a few large programs. Starting again that rarely costs nothing, and a first connection cannot take all. */
+#define TABLE_BUDGET_MAX 2000000
 
 struct session {
     struct batch_decoder *decoder;
@@ -40,8 +44,17 @@ static void drop_tables(struct session *session)
     session->definition_count = 0;
 }
 
-void session_enforce_budget(struct session *session, size_t table_budget)
+uint32_t session_table_budget(const struct session *session, size_t table_bytes)
 {
+    size_t by_experience = session->definition_count * table_bytes / (store_source_bytes(session->source) + 1);
+
+    return (uint32_t)MIN(MAX(by_experience, table_bytes / BYTES_PER_DEFINITION), TABLE_BUDGET_MAX);
+}
+
+void session_enforce_budget(struct session *session, size_t table_bytes)
+{
+    size_t table_budget = session_table_budget(session, table_bytes);
+
     /* The margin is for a sender that keeps to a budget which has shrunk a little since it was last told. */
     if (session->definition_count > table_budget + table_budget / 4)
         drop_tables(session);
@@ -116,7 +129,7 @@ static bool take_batch(struct session *session, struct store *store, struct span
     return ok;
 }
 
-void session_take(struct session *session, struct store *store, const struct wire_frame *frame, size_t table_budget,
+void session_take(struct session *session, struct store *store, const struct wire_frame *frame, size_t table_bytes,
                   int64_t now_us, struct session_reply *reply)
 {
     struct error err;
@@ -133,7 +146,8 @@ void session_take(struct session *session, struct store *store, const struct wir
     else
         ok = take_batch(session, store, frame->payload, now_us, reply, &err);
 
-    session_enforce_budget(session, table_budget);
+    reply->table_budget = session_table_budget(session, table_bytes);
+    session_enforce_budget(session, table_bytes);
     if (!ok) {
         session->broken = true;
         *reply = (struct session_reply){.outcome = SESSION_BROKEN, .reason = memory_copy_text(err.message)};

@@ -1,10 +1,11 @@
 /*
  * From a batch to journal entries. A source's definitions are interned as they arrive, and only their numbers are
- * kept, so resolving a sample takes two array lookups and a connection costs four bytes a definition.
+ * kept, so resolving a sample takes a few array lookups.
  */
 #include "server/model/labels.h"
 #include "server/store/journal.h"
 #include "server/store/names.h"
+#include "server/store/renumbering.h"
 
 /* Collectors correct their clocks to ours, so this is far more than a sound one is ever ahead. */
 #define FUTURE_LIMIT_US (600 * US_PER_SECOND)
@@ -13,7 +14,7 @@
 
 struct scope {
     uint32_t service;
-    struct translation translation;
+    struct renumbering numbers;
     ARRAY(struct thread) threads; /* From 1, as they are numbered. So are the series. */
     ARRAY(struct series_number) series;
 };
@@ -37,6 +38,7 @@ struct appending {
     ARRAY(size_t) label_set_ends;    /* In `packed_labels`, from 1. */
     ARRAY(uint32_t) named_in_family; /* For each label set, the last family that was told its names. */
     bool labels_were_cut;
+    ARRAY(uint32_t) stacks; /* Of the run. */
     struct buffer samples;
 };
 
@@ -48,7 +50,7 @@ struct store_source *store_source_new(void)
 static void forget_scopes(struct store_source *source)
 {
     for (size_t i = 0; i < source->scopes.count; i++) {
-        translation_fini(&source->scopes.items[i].translation);
+        renumbering_fini(&source->scopes.items[i].numbers);
         array_fini(&source->scopes.items[i].threads);
         array_fini(&source->scopes.items[i].series);
     }
@@ -61,6 +63,18 @@ void store_source_free(struct store_source *source)
     if (source)
         forget_scopes(source);
     free(source);
+}
+
+size_t store_source_bytes(const struct store_source *source)
+{
+    size_t bytes = array_bytes(&source->scopes);
+
+    for (size_t i = 0; i < source->scopes.count; i++) {
+        const struct scope *scope = &source->scopes.items[i];
+
+        bytes += renumbering_bytes(&scope->numbers) + array_bytes(&scope->threads) + array_bytes(&scope->series);
+    }
+    return bytes;
 }
 
 /* A dictionary may grow while it is smaller than what remains free, so a single one takes at most half. */
@@ -76,7 +90,7 @@ static void limit_dictionary(const struct appending *a)
 
 static uint32_t translate_name(const struct scope *scope, uint32_t string)
 {
-    uint32_t translated = scope->translation.strings.items[string];
+    uint32_t translated = renumbering_string(&scope->numbers, string);
 
     return translated == DICTIONARY_NO_ROOM ? 0 : translated;
 }
@@ -86,8 +100,12 @@ static bool add_definitions(struct appending *a, struct error *err)
     const struct batch_part *part = a->part;
     struct scope *scope = a->scope;
 
+    /* A dictionary that failed to load lacks the nodes that the scope's numbers lead to. */
+    if (!database_check(a->segment->aggregates, err))
+        return false;
+
     limit_dictionary(a);
-    translation_add(&scope->translation, a->service->table->dictionary, &part->definitions);
+    renumbering_add(&scope->numbers, a->service->table->dictionary, &part->definitions);
 
     for (size_t i = 0; i < part->thread_count; i++) {
         struct thread thread = part->threads[i];
@@ -133,6 +151,19 @@ static struct span use_label_set(struct appending *a, uint32_t set, uint32_t fam
     return packed;
 }
 
+/* In short loops of their own, in which the cache misses of many samples overlap. */
+static void resolve_stacks(struct appending *a, const struct sample_run *run)
+{
+    struct stack_table *table = a->service->table;
+
+    array_reserve(&a->stacks, run->sample_count);
+    for (size_t i = 0; i < run->sample_count; i++)
+        a->stacks.items[i] = run->samples[i].stack;
+    renumbering_nodes(&a->scope->numbers, table->dictionary, a->stacks.items, run->sample_count);
+    for (size_t i = 0; i < run->sample_count; i++)
+        a->stacks.items[i] = stack_table_add(table, a->stacks.items[i]);
+}
+
 /* Journals the run's samples from `first` to the end of that one's slot. Gives the index after them. */
 static size_t add_entry(struct appending *a, const struct sample_run *run, size_t first)
 {
@@ -147,7 +178,7 @@ static size_t add_entry(struct appending *a, const struct sample_run *run, size_
         const struct sample *given = &run->samples[next];
         struct slot_sample sample = {
             .offset_us = (uint32_t)(given->time_us - slot_us),
-            .stack = stack_table_add(a->service->table, a->scope->translation.nodes.items[given->stack]),
+            .stack = a->stacks.items[next],
             .count = given->count,
             .leaf_offset = given->leaf_offset,
             .thread = a->scope->threads.items[given->thread],
@@ -174,6 +205,7 @@ static void add_samples(struct appending *a)
     for (size_t i = 0; i < a->part->run_count; i++) {
         const struct sample_run *run = &a->part->runs[i];
 
+        resolve_stacks(a, run);
         for (size_t next = 0; next < run->sample_count;)
             next = add_entry(a, run, next);
         if (a->labels_were_cut)
@@ -184,6 +216,7 @@ static void add_samples(struct appending *a)
     buffer_fini(&a->packed_labels);
     array_fini(&a->label_set_ends);
     array_fini(&a->named_in_family);
+    array_fini(&a->stacks);
     buffer_fini(&a->samples);
 }
 

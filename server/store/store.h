@@ -37,6 +37,7 @@ struct store_source;
 
 struct store_source *store_source_new(void);
 void store_source_free(struct store_source *source);
+size_t store_source_bytes(const struct store_source *source);
 
 enum store_verdict {
     STORE_ACCEPTED,    /* Stored once store_commit() succeeds. */
