@@ -2,11 +2,14 @@
 
 import contextlib
 import json
+import random
 import re
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from harness.paths import BUILD
@@ -109,3 +112,47 @@ def check_stacks(server: Server, report: Report, matchers: str = "", **parameter
 def check_detail(server: Server, report: Report) -> None:
     """The same from the detail: a matcher for the thread makes the server read single samples."""
     check_stacks(server, report, ',tid!="0"')
+
+
+def kill_under_load(server: Server, kills: int, longest_life: float, seed: int, **options: Word) -> Report:
+    """Kills and restarts the server at random moments. Most lives are short, and a few reach sealing and rollups."""
+    moments = random.Random(seed)
+    with start_load(server, seed=seed, **options) as load:
+        wait_until(lambda: server.api("status")["collectors"]["samples_stored"], "the first samples")
+        for _ in range(kills):
+            time.sleep(longest_life * moments.random() ** 5)
+            assert load.is_running, f"the load ended before the last kill: {load.wait()}"
+            server.kill()
+            server.start()
+        return load.stop()
+
+
+def folder_bytes(folder: Path) -> int:
+    """Measured from outside, while files come and go."""
+    total = 0
+    for path in folder.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            total += path.stat().st_size
+    return total
+
+
+def answer_seconds(server: Server, path: str, **parameters: object) -> float:
+    """How long a request takes, which must succeed."""
+    began = time.perf_counter()
+    response = server.get(path, **parameters)
+    assert response.status == 200, f"{path}: {response.status} {response.text}"
+    return time.perf_counter() - began
+
+
+def watch(load: Load, *probes: Callable[[], float], pause: float = 0.02) -> list[list[float]]:
+    """Calls each probe again and again, on a thread of its own, until the load ends. Gives the readings of each."""
+
+    def repeat(probe: Callable[[], float]) -> list[float]:
+        readings = [probe()]
+        while load.is_running:
+            time.sleep(pause)
+            readings.append(probe())
+        return readings
+
+    with ThreadPoolExecutor(len(probes)) as threads:
+        return list(threads.map(repeat, probes))
