@@ -127,7 +127,7 @@ static void add_module(struct renumbering *renumbering, struct dictionary *into,
 static void add_locations(struct renumbering *renumbering, struct dictionary *into, const struct location *theirs,
                           size_t count)
 {
-    struct location ours[GROUP];
+    struct location ours[GROUP] = {0};
 
     for (size_t i = 0; i < count; i++) {
         ours[i] = theirs[i];
