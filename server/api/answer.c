@@ -1,8 +1,5 @@
 #include "server/api/answer.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "common/json.h"
 
 void answer_put_seconds(struct buffer *out, const char *key, int64_t time_us)
@@ -22,7 +19,20 @@ void answer_put_weight(struct buffer *out, const char *key, const struct summary
     weight_put_json(out, key, summary_weight(summary, sum));
 }
 
-void answer_put_summary(struct buffer *out, const struct query *query, const struct summary *summary)
+void answer_put_transforms(struct buffer *out, const struct transforms *transforms, const struct frames *frames)
+{
+    json_begin_array(out, "transforms");
+    for (size_t i = 0; i < transforms->count; i++) {
+        json_begin_object(out, NULL);
+        json_text(out, "transform", transforms->items[i].text);
+        json_span(out, "name", transform_name(&transforms->items[i], frames));
+        json_end_object(out);
+    }
+    json_end_array(out);
+}
+
+void answer_put_summary(struct buffer *out, const struct query *query, const struct summary *summary,
+                        const struct frames *frames)
 {
     json_text(out, "type", summary->type.name);
     json_text(out, "unit", summary->type.unit);
@@ -31,33 +41,59 @@ void answer_put_summary(struct buffer *out, const struct query *query, const str
     answer_put_weight(out, "total", summary, summary->total.weight);
     json_integer(out, "samples", summary->total.count);
     json_bool(out, "counted", !(summary->type.flags & SERIES_UNCOUNTED));
+    answer_put_weight(out, "unfiltered_total", summary, summary->unfiltered.weight);
+    answer_put_transforms(out, query->transforms, frames);
+    answer_put_warnings(out, query, &summary->notes, summary->outgrew_memory);
 }
 
 void answer_put_profile(struct buffer *out, const struct query *query, const struct profile *profile)
 {
     const struct summary *summary = &profile->summary;
 
-    answer_put_summary(out, query, summary);
+    answer_put_summary(out, query, summary, profile->tree.frames);
     json_begin_object(out, "quality");
     answer_put_weight(out, "lost", summary, profile->quality.lost);
     answer_put_weight(out, "truncated", summary, profile->quality.truncated);
     answer_put_weight(out, "unnamed", summary, profile->quality.unnamed);
     answer_put_weight(out, "over_budget", summary, profile->quality.over_budget);
     json_end_object(out);
-    answer_put_warnings(out, query, &summary->notes, profile->outgrew_memory);
 }
 
 void answer_put_frame(struct buffer *out, const struct frame *frame)
 {
-    char id[17];
-
-    snprintf(id, sizeof id, "%016" PRIx64, frame->id);
-    json_text(out, "id", id);
+    json_text(out, "id", frame_format_id(frame->id).text);
     json_span(out, "name", frame->name);
     json_span(out, "module", frame->module);
     json_text(out, "kind", frame_kind_name(frame->kind));
     if (frame->symbol.len)
         json_span(out, "symbol", frame->symbol);
+}
+
+struct frame_list answer_begin_frames(struct buffer *out, const struct frames *frames, const bool *matches)
+{
+    json_begin_array(out, "frames");
+    return (struct frame_list){frames, matches, .places = memory_new(frames->all.count, sizeof(uint32_t))};
+}
+
+void answer_list_frame(struct buffer *out, struct frame_list *list, uint32_t frame)
+{
+    if (list->places[frame] != 0)
+        return;
+    list->places[frame] = ++list->count;
+
+    json_begin_object(out, NULL);
+    answer_put_frame(out, &list->frames->all.items[frame]);
+    if (list->matches && list->matches[frame])
+        json_bool(out, "matches", true);
+    json_end_object(out);
+}
+
+void answer_put_cost(struct buffer *out, const struct summary *summary, const struct function_cost *cost)
+{
+    answer_put_weight(out, "self", summary, cost->self.weight);
+    answer_put_weight(out, "total", summary, cost->total.weight);
+    json_integer(out, "self_samples", cost->self.count);
+    json_integer(out, "total_samples", cost->total.count);
 }
 
 /* `message` is a format with at most one %s, which is the time. */

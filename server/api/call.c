@@ -13,6 +13,7 @@ struct call *call_new(const struct api_context *context, struct span parameters)
     struct call *call = memory_new(1, sizeof *call);
 
     call->context = context;
+    call->now_us = clock_wall_us();
     call->deadline.at_ms = clock_monotonic_ms() + context->query_timeout_us / US_PER_MS;
     call->bad_position = -1;
     buffer_put(&call->parameters, parameters);
@@ -23,7 +24,7 @@ void call_free(struct call *call)
 {
     if (!call)
         return;
-    selector_fini(&call->query.selector);
+    selector_fini(&call->selector);
     buffer_fini(&call->parameters);
     buffer_fini(&call->body);
     free(call->path_argument);
@@ -135,29 +136,40 @@ bool call_switch(struct call *call, const char *name, bool *value)
     return true;
 }
 
-static bool parse_time(struct call *call, const char *name, int64_t now_us, int64_t *time_us)
+bool call_reject_at(struct call *call, const char *name, size_t offset)
 {
     const char *text = call_text(call, name);
 
-    return !text || timestamp_parse(text, now_us, time_us, &call->err) || call_reject(call, name);
+    /* Clients count in characters. */
+    call->bad_position = 0;
+    for (size_t i = 0; i < offset && text[i]; i++)
+        call->bad_position += (text[i] & 0xc0) != 0x80;
+
+    error_prefix(&call->err, "at position %lld", (long long)call->bad_position);
+    return call_reject(call, name);
 }
 
-static bool parse_range(struct call *call)
+static bool parse_time(struct call *call, const char *name, int64_t *time_us)
 {
-    struct query *query = &call->query;
-    int64_t now_us = clock_wall_us();
+    const char *text = call_text(call, name);
 
-    query->until_us = now_us;
-    if (!parse_time(call, "until", now_us, &query->until_us))
+    return !text || timestamp_parse(text, call->now_us, time_us, &call->err) || call_reject(call, name);
+}
+
+bool call_parse_range(struct call *call, const char *from_name, const char *until_name, struct query *query)
+{
+    int64_t length_us = query->until_us - query->from_us;
+
+    if (!parse_time(call, until_name, &query->until_us))
         return false;
-    query->from_us = MAX(query->until_us - DEFAULT_RANGE_US, 0);
-    if (!parse_time(call, "from", now_us, &query->from_us))
+    query->from_us = MAX(query->until_us - length_us, 0);
+    if (!parse_time(call, from_name, &query->from_us))
         return false;
 
     if (query->from_us > query->until_us) {
-        error_set(&call->err, ERROR_INVALID, "%s is later than until, %s", timestamp_format(query->from_us).text,
-                  timestamp_format(query->until_us).text);
-        return call_reject(call, "from");
+        error_set(&call->err, ERROR_INVALID, "%s is later than %s, %s", timestamp_format(query->from_us).text,
+                  until_name, timestamp_format(query->until_us).text);
+        return call_reject(call, from_name);
     }
     if (!query->exact) {
         query->from_us = timestamp_floor(query->from_us, SLOT_US);
@@ -166,35 +178,54 @@ static bool parse_range(struct call *call)
     return true;
 }
 
-/* Clients count in characters. */
-static int64_t characters_before(const char *text, size_t offset)
+bool call_parse_selector(struct call *call, const char *name, struct selector *selector)
 {
-    int64_t count = 0;
-
-    for (size_t i = 0; i < offset; i++)
-        count += (text[i] & 0xc0) != 0x80;
-    return count;
-}
-
-bool call_parse_query(struct call *call)
-{
-    const char *selector = call_text(call, "query");
+    const char *text = call_text(call, name);
     size_t offset;
 
-    selector_fini(&call->query.selector);
+    return selector_parse(selector, text ? text : "", &offset, &call->err) || call_reject_at(call, name, offset);
+}
+
+static bool parse_transforms(struct call *call)
+{
+    const char *text;
+
+    call->transforms.count = 0;
+    for (size_t i = 0; (text = http_find_parameter(&call->parameters, "transform", i)); i++) {
+        if (*text && !transforms_add(&call->transforms, text, &call->err))
+            return call_reject(call, "transform");
+    }
+    return true;
+}
+
+static bool parse_query(struct call *call, bool always_exact)
+{
+    selector_fini(&call->selector);
     call->query = (struct query){
         .store = call->context->store,
+        .selector = &call->selector,
+        .transforms = &call->transforms,
         .type = call_text(call, "type"),
+        .from_us = call->now_us - DEFAULT_RANGE_US,
+        .until_us = call->now_us,
+        .exact = always_exact,
         .deadline = &call->deadline,
         .memory_bytes = call->context->query_bytes,
     };
 
-    if (selector && !selector_parse(&call->query.selector, selector, &offset, &call->err)) {
-        call->bad_position = characters_before(selector, offset);
-        error_prefix(&call->err, "at position %lld", (long long)call->bad_position);
-        return call_reject(call, "query");
-    }
-    return call_switch(call, "exact", &call->query.exact) && parse_range(call);
+    return call_parse_selector(call, "query", &call->selector) &&
+           (always_exact || call_switch(call, "exact", &call->query.exact)) &&
+           call_parse_range(call, "from", "until", &call->query) && parse_transforms(call);
+}
+
+bool call_parse_query(struct call *call)
+{
+    return parse_query(call, false);
+}
+
+bool call_parse_exact_query(struct call *call)
+{
+    return parse_query(call, true);
 }
 
 bool call_read_failed(struct call *call)

@@ -26,8 +26,13 @@ struct call {
     const struct api_context *context;
     struct buffer parameters;
     char *path_argument; /* What stood for a route's `*`, or NULL. */
+    int64_t now_us;      /* What `now` means, in every parameter. */
     struct deadline deadline;
-    struct query query; /* After call_parse_query(). */
+
+    /* After call_parse_query(). */
+    struct query query;
+    struct selector selector;
+    struct transforms transforms;
 
     int status;
     const char *content_type;
@@ -58,7 +63,17 @@ bool call_switch(struct call *call, const char *name, bool *value);
 /* Gives the index of the word among `choices`, which ends with NULL. */
 bool call_choice(struct call *call, const char *name, const char *const *choices, int *value);
 
-/* Reads `query`, `type`, `from`, `until` and `exact`. */
+/* The same as call_reject(), for a fault at byte `offset` of the parameter's text. */
+bool call_reject_at(struct call *call, const char *name, size_t offset);
+
+/* Reads `query`, `type`, `from`, `until`, `exact` and `transform`. */
 bool call_parse_query(struct call *call);
+/* The same with `exact` on, whatever was asked. */
+bool call_parse_exact_query(struct call *call);
+/* For a second query. Call selector_fini() either way. */
+bool call_parse_selector(struct call *call, const char *name, struct selector *selector);
+/* Changes the query's range as far as the two parameters say. Given only its end, the range keeps its length. */
+bool call_parse_range(struct call *call, const char *from_name, const char *until_name, struct query *query);
+
 /* After a failed read, blames the parameter that was at fault, if any was. Gives false. */
 bool call_read_failed(struct call *call);

@@ -15,17 +15,17 @@ struct deletion_job {
 
 bool route_delete(struct call *call)
 {
-    static const char *const of_range[] = {"from", "until", "exact"};
+    static const char *const narrowing[] = {"from", "until", "exact", "transform"};
 
-    for (size_t i = 0; i < COUNT_OF(of_range); i++) {
-        if (call_text(call, of_range[i])) {
-            error_set(&call->err, ERROR_INVALID, "whole series are deleted, over all time, so a range cannot be given");
-            return call_reject(call, of_range[i]);
+    for (size_t i = 0; i < COUNT_OF(narrowing); i++) {
+        if (call_text(call, narrowing[i])) {
+            error_set(&call->err, ERROR_INVALID, "whole series are deleted, over all time, so this cannot be given");
+            return call_reject(call, narrowing[i]);
         }
     }
     if (!call_parse_query(call))
         return false;
-    if (call->query.selector.matchers.count > 0)
+    if (call->selector.matchers.count > 0)
         return true;
 
     error_set(&call->err, ERROR_INVALID,
@@ -71,7 +71,7 @@ void deletion_start(struct call *call, void (*done)(void *context), void *contex
     *d = (struct deletion_job){
         .job = {.run = run_step, .done = finish, .exclusive = true},
         .call = call,
-        .deletion = {.selector = &call->query.selector, .type = call->query.type},
+        .deletion = {.selector = &call->selector, .type = call->query.type},
         .done = done,
         .context = context,
     };

@@ -138,12 +138,24 @@ static void schedule(struct live *live)
     uv_timer_start(&live->timer, on_timer, next_ms - now_ms, 0);
 }
 
+/* Patterns are left to the query: the loop has no time for them. */
+static bool may_select(const struct selector *selector, struct span service)
+{
+    for (size_t i = 0; i < selector->matchers.count; i++) {
+        const struct matcher *matcher = &selector->matchers.items[i];
+
+        if (!matcher->pattern && matcher_is_for_service(matcher) && !matcher_accepts(matcher, service))
+            return false;
+    }
+    return true;
+}
+
 void live_note_data(struct live *live, struct span service)
 {
     bool any = false;
 
     for (struct channel *channel = TAILQ_FIRST(&live->channels); channel; channel = TAILQ_NEXT(channel, in_turn)) {
-        if (!channel->has_news && selector_accepts_service(&channel->question->query.selector, service))
+        if (!channel->has_news && may_select(&channel->question->selector, service))
             any = channel->has_news = true;
     }
     if (any)

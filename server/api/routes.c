@@ -15,6 +15,11 @@ const struct route routes[] = {
     {"GET", "/api/v1/live", ROUTE_LIVE, route_tree},
     {"GET", "/api/v1/top", ROUTE_WORKER, route_top},
     {"GET", "/api/v1/timeline", ROUTE_WORKER, route_timeline},
+    {"GET", "/api/v1/function", ROUTE_WORKER, route_function},
+    {"GET", "/api/v1/breakdown", ROUTE_WORKER, route_breakdown},
+    {"GET", "/api/v1/overview", ROUTE_WORKER, route_overview},
+    {"GET", "/api/v1/samples", ROUTE_WORKER, route_samples},
+    {"GET", "/api/v1/diff", ROUTE_WORKER, route_diff},
     {"GET", "/api/v1/export", ROUTE_WORKER, route_export},
 };
 

@@ -27,9 +27,15 @@ bool route_matches(const struct route *route, const char *path, struct span *arg
 call_handler route_health, route_readiness, route_status, route_collectors;
 /* listing_routes.c */
 call_handler route_services, route_types, route_series, route_labels, route_label_values;
-/* profile_routes.c */
-call_handler route_tree, route_top, route_export;
-/* timeline_routes.c */
-call_handler route_timeline;
+/* tree_routes.c */
+call_handler route_tree, route_top, route_function;
+/* export_routes.c */
+call_handler route_export;
+/* split_routes.c */
+call_handler route_timeline, route_breakdown, route_overview;
+/* sample_routes.c */
+call_handler route_samples;
+/* diff_routes.c */
+call_handler route_diff;
 /* deletion.c */
 call_handler route_delete;

@@ -6,23 +6,37 @@
 #include "common/memory.h"
 
 #define SOURCE_MAX_BYTES 4096
-/* A few milliseconds: ample for any sane pattern on the longest name. */
-#define MATCH_LIMIT 200000
+/*
+ * Steps are counted by a callout, because PCRE2's own limit starts again at each position of each text. These allow
+ * some tens of milliseconds for one text, and about a second for all that a pattern ever meets.
+ */
+#define STEPS_PER_MATCH 1000000
+#define STEPS_IN_ALL 50000000
 #define HEAP_LIMIT_KIB 4096
 
 struct pattern {
     pcre2_code *code;
     pcre2_match_data *match;
     pcre2_match_context *limits;
+    uint64_t steps;
+    uint64_t last_step; /* That the present match may take. */
     bool gave_up;
 };
+
+static int count_step(pcre2_callout_block *block, void *context)
+{
+    struct pattern *pattern = context;
+
+    (void)block;
+    return ++pattern->steps > pattern->last_step ? PCRE2_ERROR_CALLOUT : 0;
+}
 
 static uint32_t options_of(unsigned flags)
 {
     uint32_t options = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF;
 
     options |= flags & PATTERN_WHOLE ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0;
-    options |= flags & PATTERN_LITERAL ? PCRE2_LITERAL : PCRE2_NEVER_BACKSLASH_C;
+    options |= flags & PATTERN_LITERAL ? PCRE2_LITERAL : PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
     options |= flags & PATTERN_ANY_CASE ? PCRE2_CASELESS : 0;
     return options;
 }
@@ -52,7 +66,7 @@ struct pattern *pattern_new(struct span source, unsigned flags, size_t *position
     pattern->limits = pcre2_match_context_create(NULL);
     if (!pattern->match || !pattern->limits)
         abort();
-    pcre2_set_match_limit(pattern->limits, MATCH_LIMIT);
+    pcre2_set_callout(pattern->limits, count_step, pattern);
     pcre2_set_heap_limit(pattern->limits, HEAP_LIMIT_KIB);
     return pattern;
 }
@@ -72,6 +86,7 @@ bool pattern_matches(struct pattern *pattern, struct span text)
     if (pattern->gave_up)
         return false;
 
+    pattern->last_step = MIN(pattern->steps + STEPS_PER_MATCH, STEPS_IN_ALL);
     int status = pcre2_match(pattern->code, text.len ? text.data : (PCRE2_SPTR) "", text.len, 0, 0, pattern->match,
                              pattern->limits);
     pattern->gave_up = status < PCRE2_ERROR_NOMATCH;

@@ -1,4 +1,4 @@
-/* A user's regular expression (PCRE2), with a bound on the work that one match may take. Not for two threads at once.
+/* A user's regular expression (PCRE2), with a bound on the work that it may take. Not for two threads at once.
  */
 #pragma once
 

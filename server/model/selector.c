@@ -143,6 +143,28 @@ void selector_fini(struct selector *selector)
     array_fini(&selector->matchers);
 }
 
+bool selector_is_label_name(const char *text)
+{
+    struct parser parser = {.next = text};
+    struct buffer name = {0};
+    bool is_name = take_word(&parser, "_.", &name) && name.len == strlen(text);
+
+    buffer_fini(&name);
+    return is_name;
+}
+
+void matcher_put_equal(struct buffer *out, struct span name, struct span value)
+{
+    buffer_put(out, name);
+    buffer_put_text(out, "=\"");
+    for (size_t i = 0; i < value.len; i++) {
+        if (value.data[i] == '"' || value.data[i] == '\\')
+            buffer_put_byte(out, '\\');
+        buffer_put_byte(out, value.data[i]);
+    }
+    buffer_put_byte(out, '"');
+}
+
 bool matcher_accepts(const struct matcher *matcher, struct span value)
 {
     bool same =

@@ -26,6 +26,10 @@ struct selector {
 bool selector_parse(struct selector *selector, const char *text, size_t *position, struct error *err);
 void selector_fini(struct selector *selector);
 
+bool selector_is_label_name(const char *text);
+/* Appends `name="value"`, as selector_parse() reads it. */
+void matcher_put_equal(struct buffer *out, struct span name, struct span value);
+
 bool matcher_accepts(const struct matcher *matcher, struct span value);
 bool matcher_is_for_service(const struct matcher *matcher);
 bool selector_accepts_service(const struct selector *selector, struct span service);

@@ -39,6 +39,15 @@ uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame
     return node;
 }
 
+uint32_t call_tree_add_path(struct call_tree *tree, const struct frame_path *path)
+{
+    uint32_t node = 0;
+
+    for (size_t i = 0; i < path->count; i++)
+        node = call_tree_child(tree, node, path->items[i]);
+    return node;
+}
+
 void call_tree_finish(struct call_tree *tree)
 {
     struct call_node *nodes = tree->nodes.items;
@@ -64,96 +73,4 @@ bool call_tree_walk(const struct call_tree *tree, struct call_walk *walk)
     else
         walk->node = node->parent;
     return walk->node != 0;
-}
-
-struct candidate {
-    weight_t weight;
-    uint64_t frame_id; /* Breaks ties, so that equal data is cut equally however it was stored. */
-    uint32_t node;
-    uint32_t parent_pick;
-};
-
-struct heap {
-    struct candidate *items;
-    size_t count;
-    size_t capacity;
-};
-
-static bool goes_before(const struct candidate *a, const struct candidate *b)
-{
-    if (a->weight != b->weight)
-        return a->weight > b->weight;
-    return a->parent_pick != b->parent_pick ? a->parent_pick > b->parent_pick : a->frame_id < b->frame_id;
-}
-
-static void heap_push(struct heap *heap, struct candidate candidate)
-{
-    size_t at = heap->count;
-
-    (void)array_push(heap);
-    for (; at > 0 && goes_before(&candidate, &heap->items[(at - 1) / 2]); at = (at - 1) / 2)
-        heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = candidate;
-}
-
-static struct candidate heap_pop(struct heap *heap)
-{
-    struct candidate top = heap->items[0];
-    struct candidate last = heap->items[--heap->count];
-    size_t at = 0;
-
-    for (size_t child = 1; child < heap->count; at = child, child = 2 * at + 1) {
-        if (child + 1 < heap->count && goes_before(&heap->items[child + 1], &heap->items[child]))
-            child++;
-        if (!goes_before(&heap->items[child], &last))
-            break;
-        heap->items[at] = heap->items[child];
-    }
-    heap->items[at] = last;
-    return top;
-}
-
-struct pick {
-    uint32_t node;
-    uint32_t parent_pick;
-    uint32_t size;          /* Of the picked subtree. */
-    uint32_t position;      /* In preorder. */
-    uint32_t next_position; /* For its next child. */
-};
-
-void call_tree_cut(const struct call_tree *tree, uint32_t top, size_t max_nodes, struct shown_nodes *shown)
-{
-    const struct call_node *nodes = tree->nodes.items;
-    ARRAY(struct pick) picks = {0};
-    struct heap heap = {0};
-
-    /* Best first: a parent is thus picked before its children, and siblings in the order in which they are shown. */
-    heap_push(&heap, (struct candidate){.node = top});
-    do {
-        struct candidate best = heap_pop(&heap);
-
-        for (uint32_t child = nodes[best.node].first_child; child; child = nodes[child].next_sibling) {
-            if (nodes[child].total.weight > 0)
-                heap_push(&heap, (struct candidate){nodes[child].total.weight, call_tree_frame(tree, child)->id, child,
-                                                    (uint32_t)picks.count});
-        }
-        *array_push(&picks) = (struct pick){.node = best.node, .parent_pick = best.parent_pick, .size = 1};
-    } while (heap.count > 0 && picks.count < max_nodes);
-
-    for (size_t i = picks.count - 1; i > 0; i--)
-        picks.items[picks.items[i].parent_pick].size += picks.items[i].size;
-
-    array_extend(shown, picks.count);
-    for (size_t i = 0; i < picks.count; i++) {
-        struct pick *pick = &picks.items[i];
-        struct pick *parent = &picks.items[pick->parent_pick];
-
-        pick->position = parent->next_position;
-        parent->next_position += pick->size;
-        pick->next_position = pick->position + 1;
-        shown->items[pick->position] = (struct shown_node){pick->node, i ? (int32_t)parent->position : -1};
-    }
-
-    array_fini(&picks);
-    array_fini(&heap);
 }

@@ -4,6 +4,13 @@
 #include "server/model/weight.h"
 #include "server/symbols/frames.h"
 
+/* A stack as indexes of frames, outermost first. */
+struct frame_path {
+    uint32_t *items;
+    size_t count;
+    size_t capacity;
+};
+
 struct call_node {
     uint32_t parent;
     uint32_t frame; /* Means nothing in the root. */
@@ -24,8 +31,9 @@ struct call_tree {
 void call_tree_init(struct call_tree *tree, const struct frames *frames);
 void call_tree_fini(struct call_tree *tree);
 
-/* Finds or adds a child. Not after call_tree_finish(). */
+/* Both find or add a node. Not after call_tree_finish(). */
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame);
+uint32_t call_tree_add_path(struct call_tree *tree, const struct frame_path *path);
 void call_tree_finish(struct call_tree *tree);
 
 static inline const struct frame *call_tree_frame(const struct call_tree *tree, uint32_t node)
@@ -40,17 +48,3 @@ struct call_walk {
 };
 
 bool call_tree_walk(const struct call_tree *tree, struct call_walk *walk);
-
-struct shown_node {
-    uint32_t node;
-    int32_t parent; /* A position in the same list, or -1. */
-};
-
-struct shown_nodes {
-    struct shown_node *items;
-    size_t count;
-    size_t capacity;
-};
-
-/* The heaviest nodes at and below `top`, at most `max_nodes`, in preorder with the heavier sibling first. */
-void call_tree_cut(const struct call_tree *tree, uint32_t top, size_t max_nodes, struct shown_nodes *shown);

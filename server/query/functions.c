@@ -1,13 +1,18 @@
 #include "server/query/functions.h"
 
+struct function_cost *functions_new(const struct frames *frames)
+{
+    struct function_cost *costs = memory_new(frames->all.count, sizeof *costs);
+
+    for (size_t i = 0; i < frames->all.count; i++)
+        costs[i].frame = &frames->all.items[i];
+    return costs;
+}
+
 struct function_cost *functions_measure(const struct call_tree *tree)
 {
-    size_t count = tree->frames->all.count;
-    struct function_cost *costs = memory_new(count, sizeof *costs);
-    uint32_t *times_on_path = memory_new(count, sizeof *times_on_path);
-
-    for (size_t i = 0; i < count; i++)
-        costs[i].frame = &tree->frames->all.items[i];
+    struct function_cost *costs = functions_new(tree->frames);
+    uint32_t *times_on_path = memory_new(tree->frames->all.count, sizeof *times_on_path);
 
     for (struct call_walk walk = {0}; call_tree_walk(tree, &walk);) {
         const struct call_node *node = &tree->nodes.items[walk.node];

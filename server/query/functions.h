@@ -14,7 +14,8 @@ enum function_order {
     BY_TOTAL,
 };
 
-/* One for each of the tree's frames, by the frame's index. The caller frees it. */
+/* Both give one for each frame, by the frame's index. The caller frees them. */
+struct function_cost *functions_new(const struct frames *frames);
 struct function_cost *functions_measure(const struct call_tree *tree);
 /* Sorts the costliest first, and gives how many cost anything. */
 size_t functions_rank(struct function_cost *costs, size_t count, enum function_order order);

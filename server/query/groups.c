@@ -15,7 +15,7 @@ void groups_fini(struct groups *groups)
     arena_fini(&groups->text);
 }
 
-bool groups_add(struct groups *groups, struct span key, uint32_t *number)
+bool groups_find(const struct groups *groups, struct span key, uint32_t *number)
 {
     struct hash_probe probe = hash_index_probe(&groups->index, hash_bytes(key, 0));
 
@@ -23,7 +23,13 @@ bool groups_add(struct groups *groups, struct span key, uint32_t *number)
         if (span_equal(groups->keys.items[*number], key))
             return true;
     }
+    return false;
+}
 
+bool groups_add(struct groups *groups, struct span key, uint32_t *number)
+{
+    if (groups_find(groups, key, number))
+        return true;
     if (groups->text.used_bytes + (groups->keys.count + 1) * groups->bytes_each > groups->text.limit_bytes)
         return false;
     const char *copy = arena_copy_text(&groups->text, key);
@@ -32,6 +38,6 @@ bool groups_add(struct groups *groups, struct span key, uint32_t *number)
 
     *number = (uint32_t)groups->keys.count;
     *array_push(&groups->keys) = span_of(copy, key.len);
-    hash_index_add(&groups->index, probe.hash, *number);
+    hash_index_add(&groups->index, hash_bytes(key, 0), *number);
     return true;
 }

@@ -15,5 +15,6 @@ struct groups {
 /* `bytes_each` is what the caller keeps for each group, which counts against the limit too. */
 void groups_init(struct groups *groups, size_t limit_bytes, size_t bytes_each);
 void groups_fini(struct groups *groups);
+bool groups_find(const struct groups *groups, struct span key, uint32_t *number);
 /* False if the key is new and there is no room. */
 bool groups_add(struct groups *groups, struct span key, uint32_t *number);

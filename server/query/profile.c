@@ -1,7 +1,6 @@
 #include "server/query/profile.h"
 
-/* A node takes about 25 bytes in the dictionary, and five times that in the sums and the trees that are made of it. */
-#define DICTIONARY_SHARE 6
+#include "server/query/stacks.h"
 
 struct node_sums {
     struct amount *items;
@@ -24,74 +23,107 @@ static bool add_row(void *context, const struct store_row *row, struct error *er
     return true;
 }
 
-static void merge_into_frames(struct profile *profile, const struct dictionary *stacks, struct node_sums *sums)
+/* One step for each node, since its parent has been placed before it. */
+static void build_plain_tree(struct call_tree *tree, const struct stacks *stacks, const struct node_sums *sums)
 {
-    const struct node *nodes = dictionary_nodes(stacks);
-    size_t count = (size_t)dictionary_counts(stacks).nodes + 1;
-    uint32_t *frame_of_location = frames_add_locations(&profile->frames, stacks);
-    uint32_t *merged = memory_new(count, sizeof *merged);
-    struct call_tree *tree = &profile->tree;
+    const struct node *nodes = dictionary_nodes(stacks->dictionary);
+    uint32_t *placed = memory_new(sums->count, sizeof *placed);
 
-    array_extend(sums, count);
-    array_reserve(&tree->nodes, count);
-    for (size_t id = 0; id < count; id++) {
+    array_reserve(&tree->nodes, sums->count);
+    for (size_t id = 0; id < sums->count; id++) {
         if (id > 0)
-            merged[id] = call_tree_child(tree, merged[nodes[id].parent], frame_of_location[nodes[id].location]);
-        amount_add(&tree->nodes.items[merged[id]].self, sums->items[id]);
+            placed[id] = call_tree_child(tree, placed[nodes[id].parent],
+                                         stacks->map.frame_of_location.items[nodes[id].location]);
+        amount_add(&tree->nodes.items[placed[id]].self, sums->items[id]);
     }
-    call_tree_finish(tree);
-
-    free(merged);
-    free(frame_of_location);
+    free(placed);
 }
 
-static struct quality judge(const struct call_tree *tree)
+/* Clears the sums of the stacks that are taken away. */
+static bool build_transformed_tree(struct call_tree *tree, struct stacks *stacks, struct node_sums *sums,
+                                   const struct deadline *deadline, struct error *err)
 {
+    for (uint32_t id = 0; id < sums->count; id++) {
+        if (sums->items[id].count == 0)
+            continue;
+        if (!deadline_check(deadline, err))
+            return false;
+
+        if (stacks_resolve(stacks, id)) {
+            uint32_t node = call_tree_add_path(tree, &stacks->path);
+
+            amount_add(&tree->nodes.items[node].self, sums->items[id]);
+        } else {
+            sums->items[id] = (struct amount){0};
+        }
+    }
+    return true;
+}
+
+/* By the stacks as they were recorded, since a transform may take their markers off. */
+static struct quality judge(const struct stacks *stacks, const struct node_sums *sums)
+{
+    const struct node *nodes = dictionary_nodes(stacks->dictionary);
+    uint8_t *root_kinds = memory_new(sums->count, sizeof *root_kinds);
     struct quality quality = {0};
 
-    for (uint32_t id = 1; id < tree->nodes.count; id++) {
-        const struct call_node *node = &tree->nodes.items[id];
-        const struct frame *frame = call_tree_frame(tree, id);
+    for (size_t id = 1; id < sums->count; id++) {
+        const struct frame *leaf = &stacks->frames->all.items[stacks->map.frame_of_location.items[nodes[id].location]];
+        weight_t weight = sums->items[id].weight;
 
-        if (frame->kind == LOCATION_LOST && node->parent == 0)
-            quality.lost += node->total.weight;
-        else if (frame->kind == LOCATION_TRUNCATED && node->parent == 0)
-            quality.truncated += node->total.weight;
-        else if (frame->kind == LOCATION_OVER_BUDGET)
-            quality.over_budget += node->self.weight;
-        else if (frame->is_unnamed)
-            quality.unnamed += node->self.weight;
+        root_kinds[id] = nodes[id].parent ? root_kinds[nodes[id].parent] : (uint8_t)leaf->kind;
+        if (weight == 0)
+            continue;
+        quality.lost += root_kinds[id] == LOCATION_LOST ? weight : 0;
+        quality.truncated += root_kinds[id] == LOCATION_TRUNCATED ? weight : 0;
+        quality.over_budget += leaf->kind == LOCATION_OVER_BUDGET ? weight : 0;
+        quality.unnamed += leaf->is_unnamed ? weight : 0;
     }
+    free(root_kinds);
     return quality;
 }
 
-bool profile_read(struct profile *profile, const struct query *query, struct error *err)
+static bool build(struct profile *profile, const struct query *query, struct stacks *stacks, struct node_sums *sums,
+                  struct error *err)
+{
+    size_t node_count = (size_t)dictionary_counts(stacks->dictionary).nodes + 1;
+
+    array_extend(sums, node_count);
+    sums->count = node_count;
+    frames_add_locations(stacks->frames, stacks->dictionary, &stacks->map);
+
+    if (query->transforms->count == 0)
+        build_plain_tree(&profile->tree, stacks, sums);
+    else if (!build_transformed_tree(&profile->tree, stacks, sums, query->deadline, err))
+        return false;
+    call_tree_finish(&profile->tree);
+
+    profile->quality = judge(stacks, sums);
+    profile->summary.total = profile->tree.nodes.items[0].total;
+    profile->summary.outgrew_memory = dictionary_is_full(stacks->dictionary);
+    return deadline_check(query->deadline, err);
+}
+
+bool profile_read(struct profile *profile, const struct query *query, struct frames *frames, struct error *err)
 {
     struct store_query read = query_to_store(query);
-    size_t limit_bytes = query->memory_bytes / DICTIONARY_SHARE;
     struct node_sums sums = {0};
+    struct stacks stacks;
 
     *profile = (struct profile){0};
-    frames_init(&profile->frames);
-    call_tree_init(&profile->tree, &profile->frames);
-    read.stacks = dictionary_new();
-    dictionary_set_limit(read.stacks, limit_bytes);
+    call_tree_init(&profile->tree, frames);
+    stacks_init(&stacks, query, frames);
+    read.stacks = stacks.dictionary;
 
-    bool ok = query_read(query, read, add_row, &sums, &profile->summary, err);
-    if (ok) {
-        merge_into_frames(profile, read.stacks, &sums);
-        profile->quality = judge(&profile->tree);
-        profile->outgrew_memory = profile->quality.over_budget > 0 && dictionary_bytes(read.stacks) >= limit_bytes;
-    }
-
+    bool ok =
+        query_read(query, read, add_row, &sums, &profile->summary, err) && build(profile, query, &stacks, &sums, err);
     array_fini(&sums);
-    dictionary_free(read.stacks);
-    return ok && deadline_check(query->deadline, err);
+    stacks_fini(&stacks);
+    return ok;
 }
 
 void profile_fini(struct profile *profile)
 {
     summary_fini(&profile->summary);
     call_tree_fini(&profile->tree);
-    frames_fini(&profile->frames);
 }

@@ -1,7 +1,6 @@
 /* All that a query matches, as one call tree. */
 #pragma once
 
-#include "server/query/call_tree.h"
 #include "server/query/query.h"
 
 /* The parts of the total that are not the whole truth. A stack may count in several. */
@@ -15,11 +14,9 @@ struct quality {
 struct profile {
     struct summary summary;
     struct quality quality;
-    bool outgrew_memory; /* Some of `over_budget` is the query's own doing, and a narrower one would show more. */
-    struct frames frames;
     struct call_tree tree;
 };
 
-/* Call profile_fini() whether it failed or not. */
-bool profile_read(struct profile *profile, const struct query *query, struct error *err);
+/* Adds to `frames`, which the tree borrows. Call profile_fini() whether it failed or not. */
+bool profile_read(struct profile *profile, const struct query *query, struct frames *frames, struct error *err);
 void profile_fini(struct profile *profile);

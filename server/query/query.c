@@ -17,10 +17,19 @@ void summary_fini(struct summary *summary)
     store_notes_fini(&summary->notes);
 }
 
+struct query query_period_before(const struct query *query)
+{
+    struct query before = *query;
+
+    before.until_us = query->from_us;
+    before.from_us = MAX(2 * query->from_us - query->until_us, 0);
+    return before;
+}
+
 struct store_query query_to_store(const struct query *query)
 {
     return (struct store_query){
-        .selector = &query->selector,
+        .selector = query->selector,
         .type = query->type,
         .from_us = query->from_us,
         .until_us = query->until_us,
@@ -55,6 +64,7 @@ static bool read_type(const struct query *query, struct store_query read, struct
     if (!store_read(query->store, &read, sum_row, summing, &summary->notes, err))
         return false;
 
+    summary->unfiltered = summary->total;
     summary->gauge_slots = coverage_count(&summary->notes.gauge_slots, read.from_us, read.until_us);
     return true;
 }

@@ -1,11 +1,13 @@
 /* What every question about profiles has in common, and what every answer has. */
 #pragma once
 
+#include "server/query/transform.h"
 #include "server/store/store.h"
 
 struct query {
     struct store *store;
-    struct selector selector;
+    const struct selector *selector;
+    const struct transforms *transforms;
     const char *type; /* NULL means `cpu`, or else the only type there is. */
     int64_t from_us;
     int64_t until_us;
@@ -25,6 +27,8 @@ struct profile_type {
 struct summary {
     struct profile_type type; /* The unit is empty if nothing matched. */
     struct amount total;      /* Like every sum in an answer, still to go through summary_weight(). */
+    struct amount unfiltered; /* The total before transforms took stacks away. */
+    bool outgrew_memory;      /* Something was left out for lack of it, and a narrower query would show more. */
     uint64_t gauge_slots;     /* 0 unless the type is a gauge. */
     struct store_notes notes;
 };
@@ -36,6 +40,9 @@ static inline weight_t summary_weight(const struct summary *summary, weight_t su
 {
     return summary->gauge_slots ? sum / summary->gauge_slots : sum;
 }
+
+/* The same question of the equally long range that ends where this one starts. */
+struct query query_period_before(const struct query *query);
 
 /* A read of every type that matches, to which a caller adds what it needs. */
 struct store_query query_to_store(const struct query *query);

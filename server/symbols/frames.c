@@ -1,6 +1,8 @@
 #include "server/symbols/frames.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "server/symbols/symbol_name.h"
 
@@ -39,7 +41,8 @@ static struct span keep_text(struct frames *frames, struct span text)
     return text.len ? span_of(arena_copy_text(&frames->text, text), text.len) : text;
 }
 
-uint32_t frames_add(struct frames *frames, const struct frame *frame)
+/* Gives the index of an equal frame, which is copied if there is none. */
+static uint32_t frames_add(struct frames *frames, const struct frame *frame)
 {
     struct hash_probe probe = hash_index_probe(&frames->index, frame->id);
     uint32_t index;
@@ -126,27 +129,52 @@ static bool are_of_one_function(const struct location *a, const struct location 
     return a->module == b->module && a->kind == b->kind && !((a->flags ^ b->flags) & LOCATION_VERBATIM);
 }
 
-uint32_t *frames_add_locations(struct frames *frames, const struct dictionary *dictionary)
+void location_frames_fini(struct location_frames *map)
+{
+    array_fini(&map->frame_of_location);
+    array_fini(&map->last_location_of_symbol);
+}
+
+void frames_add_locations(struct frames *frames, const struct dictionary *dictionary, struct location_frames *map)
 {
     struct definition_counts counts = dictionary_counts(dictionary);
     const struct location *locations = dictionary_locations(dictionary);
-    uint32_t *frame_of_location = memory_new((size_t)counts.locations + 1, sizeof *frame_of_location);
-    /* A function has many call sites, and demangling is the costly part. */
-    uint32_t *last_location_of_symbol = memory_new((size_t)counts.strings + 1, sizeof *last_location_of_symbol);
+    uint32_t first = (uint32_t)MAX(map->frame_of_location.count, 1);
     struct buffer name = {0};
 
-    for (uint32_t id = 1; id <= counts.locations; id++) {
+    array_extend(&map->frame_of_location, (size_t)counts.locations + 1);
+    array_extend(&map->last_location_of_symbol, (size_t)counts.strings + 1);
+
+    for (uint32_t id = first; id <= counts.locations; id++) {
         const struct location *location = &locations[id];
-        uint32_t twin = last_location_of_symbol[location->function];
+        uint32_t *twin = &map->last_location_of_symbol.items[location->function];
 
-        if (location->function && twin && are_of_one_function(location, &locations[twin]))
-            frame_of_location[id] = frame_of_location[twin];
+        if (location->function && *twin && are_of_one_function(location, &locations[*twin]))
+            map->frame_of_location.items[id] = map->frame_of_location.items[*twin];
         else
-            frame_of_location[id] = add_location(frames, dictionary, location, &name);
-        last_location_of_symbol[location->function] = id;
+            map->frame_of_location.items[id] = add_location(frames, dictionary, location, &name);
+        *twin = id;
     }
-
     buffer_fini(&name);
-    free(last_location_of_symbol);
-    return frame_of_location;
+}
+
+struct frame_id_text frame_format_id(uint64_t id)
+{
+    struct frame_id_text result;
+
+    snprintf(result.text, sizeof result.text, "%016" PRIx64, id);
+    return result;
+}
+
+size_t frame_parse_id(struct span text, uint64_t *id)
+{
+    *id = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        int digit = text.data[i];
+
+        if (i == FRAME_ID_DIGITS || !isxdigit(digit))
+            return 0;
+        *id |= (uint64_t)(isdigit(digit) ? digit - '0' : tolower(digit) - 'a' + 10) << (60 - 4 * i);
+    }
+    return text.len;
 }

@@ -7,6 +7,8 @@
 #include "common/hash.h"
 #include "schema/dictionary.h"
 
+#define FRAME_ID_DIGITS 16
+
 struct frame {
     uint64_t id; /* A hash of what makes it the same, so it is equal in every answer. */
     struct span name;
@@ -25,9 +27,22 @@ struct frames {
 void frames_init(struct frames *frames);
 void frames_fini(struct frames *frames);
 
-/* Gives the index of each location's frame, by the location's number. The caller frees it. */
-uint32_t *frames_add_locations(struct frames *frames, const struct dictionary *dictionary);
-/* Gives the index of an equal frame, which is copied if there is none. */
-uint32_t frames_add(struct frames *frames, const struct frame *frame);
+/* Which frame each location of one dictionary is. All zero is empty. */
+struct location_frames {
+    ARRAY(uint32_t) frame_of_location;
+    ARRAY(uint32_t) last_location_of_symbol; /* A function has many call sites, and demangling is the costly part. */
+};
+
+void location_frames_fini(struct location_frames *map);
+/* Brings `map` up to date with what the dictionary has gained. */
+void frames_add_locations(struct frames *frames, const struct dictionary *dictionary, struct location_frames *map);
+
+struct frame_id_text {
+    char text[FRAME_ID_DIGITS + 1];
+};
+
+struct frame_id_text frame_format_id(uint64_t id);
+/* Reads up to 16 hexadecimal digits as the start of an id. Gives how many there are, or 0 for any other text. */
+size_t frame_parse_id(struct span text, uint64_t *id);
 
 const char *frame_kind_name(enum location_kind kind);

@@ -1,0 +1,33 @@
+/* A call that is answered from one profile, and the trees and tables that are made of it. */
+#pragma once
+
+#include "server/api/answer.h"
+#include "server/api/call.h"
+#include "server/query/search.h"
+#include "server/query/tree_view.h"
+
+#define DEFAULT_MAX_NODES 8192
+#define MAX_NODES_LIMIT 262144
+#define DEFAULT_FUNCTIONS 100
+
+struct profile_call {
+    struct call *call;
+    struct frames frames;
+    struct profile profile;
+    struct search search; /* Its `matches` are NULL if there was none. */
+};
+
+/* Reads the query, and runs `search`. After a failure there is nothing to release. */
+bool profile_call_read(struct profile_call *read, struct call *call);
+void profile_call_fini(struct profile_call *read);
+
+/* Reads `inverted`, `root` and `max_nodes`, whose default the request holds. Free its path either way. */
+bool call_parse_view(struct call *call, struct view_request *request);
+
+/* Each writes a whole answer, as the value of `key`. */
+bool answer_put_tree(struct profile_call *read, const char *key, const struct view_request *request);
+void answer_put_top(struct profile_call *read, const char *key, enum function_order order, size_t limit);
+
+/* Writes the view's root and frames, and opens its `nodes` with the parents and frames. `matches` may be NULL. */
+void answer_begin_nodes(struct buffer *out, const struct tree_view *view, const struct frames *frames,
+                        const bool *matches);

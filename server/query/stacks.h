@@ -1,0 +1,30 @@
+/* The stacks that a query reads: the dictionary into which the store merges them, and what they are as frames. */
+#pragma once
+
+#include "server/query/query.h"
+
+struct stacks {
+    struct dictionary *dictionary;
+    struct frames *frames;
+    const struct transforms *transforms;
+
+    struct location_frames map;
+    struct frame_path path;
+    struct transform_scratch scratch;
+    ARRAY(uint32_t) memos;
+};
+
+/* Adds to `frames`, which it borrows. The dictionary is sized so that trees made of it fit the query's memory. */
+void stacks_init(struct stacks *stacks, const struct query *query, struct frames *frames);
+void stacks_fini(struct stacks *stacks);
+
+/* Puts a stack into `path`, as the transforms leave it. False if they take it away. */
+bool stacks_resolve(struct stacks *stacks, uint32_t node);
+
+/* A number that the caller may keep for a stack, 0 at first. The address is good until the next call. */
+static inline uint32_t *stacks_memo(struct stacks *stacks, uint32_t node)
+{
+    if (node >= stacks->memos.count)
+        array_extend(&stacks->memos, (size_t)node + 1024);
+    return &stacks->memos.items[node];
+}
