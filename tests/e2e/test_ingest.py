@@ -10,14 +10,8 @@ from fractions import Fraction
 import pytest
 
 from harness import ROOT, Server, wait_until, wire
+from harness.stacks import folded_weights
 from harness.wire import Client, Connection, Encoder, Kind, Location, Profile, Sample, Thread, Verdict, frame
-
-
-def stored(server, **parameters):
-    """Each stack's weight."""
-    answer = server.get("/api/v1/export", format="folded", **parameters)
-    assert answer.status == 200, answer.text
-    return {stack: int(weight) for stack, weight in (line.rsplit(" ", 1) for line in answer.text.splitlines())}
 
 
 def one(stack, count=1, seconds_ago=30, **settings):
@@ -39,9 +33,9 @@ def test_stored_samples_can_be_queried(server):
             one("main;grow", 4096, service="db", type="alloc_space", unit="bytes"),
         )
 
-    assert stored(server, query='{host="a"}') == {"main;parse": 2 * 10**9, "main;memcpy": 10**9}
-    assert stored(server, query='{service="api"}')["main;parse"] == 2 * 10**9 + 5
-    assert stored(server, type="alloc_space") == {"main;grow": 4096}
+    assert folded_weights(server, query='{host="a"}') == {"main;parse": 2 * 10**9, "main;memcpy": 10**9}
+    assert folded_weights(server, query='{service="api"}')["main;parse"] == 2 * 10**9 + 5
+    assert folded_weights(server, type="alloc_space") == {"main;grow": 4096}
     assert [service["name"] for service in server.api("services")["services"]] == ["api", "db"]
 
 
@@ -52,7 +46,9 @@ def test_the_example_of_the_specification_is_stored(tmp_path):
     with Server(tmp_path, "--retention", "36500d") as server, Client(server.ingest) as client:
         client.write(example)
         assert client.answer().verdict == Verdict.STORED
-        assert stored(server, from_="2024-01-01T00:00:00Z", until="2024-01-01T00:00:10Z") == {"main;work": 10**7}
+        assert folded_weights(server, from_="2024-01-01T00:00:00Z", until="2024-01-01T00:00:10Z") == {
+            "main;work": 10**7
+        }
 
 
 def test_later_batches_use_what_earlier_ones_defined(server):
@@ -65,7 +61,7 @@ def test_later_batches_use_what_earlier_ones_defined(server):
         answers = [client.answer() for _ in batches]
 
     assert [(answer.sequence, answer.verdict) for answer in answers] == [(n, Verdict.STORED) for n in range(1, 13)]
-    assert stored(server) == {"main;f0": 30, "main;f1": 22, "main;f2": 26}
+    assert folded_weights(server) == {"main;f0": 30, "main;f1": 22, "main;f2": 26}
 
 
 def test_frames_may_arrive_a_byte_at_a_time(server):
@@ -74,7 +70,7 @@ def test_frames_may_arrive_a_byte_at_a_time(server):
         for byte in conversation:
             connection.write(bytes([byte]))
         assert connection.answer().verdict == Verdict.STORED
-    assert stored(server) == {"main": 1}
+    assert folded_weights(server) == {"main": 1}
 
 
 @pytest.mark.parametrize("ending", [Server.stop, Server.kill])
@@ -85,11 +81,11 @@ def test_what_was_acknowledged_survives_and_is_not_counted_again(server, ending)
         client.send(second)
     ending(server)
     server.start()
-    assert stored(server) == {"main;a": 3, "main;b": 4}
+    assert folded_weights(server) == {"main;a": 3, "main;b": 4}
 
     with Client(server.ingest, stream=client.stream) as again:
         assert [again.send(batch).verdict for batch in (first, second, first)] == [Verdict.STORED] * 3
-    assert stored(server) == {"main;a": 6, "main;b": 4}
+    assert folded_weights(server) == {"main;a": 6, "main;b": 4}
 
 
 def test_a_resend_counts_once_and_still_defines_its_names(server):
@@ -101,11 +97,11 @@ def test_a_resend_counts_once_and_still_defines_its_names(server):
     with Client(server.ingest, stream=client.stream) as again:
         again.write(encoder.batch(7, profile), encoder.batch(9, profile))
         assert [again.answer().verdict for _ in range(2)] == [Verdict.STORED] * 2
-    assert stored(server) == {"main;work": 10}
+    assert folded_weights(server) == {"main;work": 10}
 
     with Client(server.ingest) as stranger:
         stranger.send(profile, sequence=7)
-    assert stored(server) == {"main;work": 15}
+    assert folded_weights(server) == {"main;work": 15}
 
 
 def test_two_connections_that_send_one_stream_count_once(server):
@@ -117,7 +113,7 @@ def test_two_connections_that_send_one_stream_count_once(server):
             stale.write(batch)
             current.write(batch)
         assert {client.answer().verdict for client in (stale, current) for _ in batches} == {Verdict.STORED}
-    assert stored(server) == {"main": 50}
+    assert folded_weights(server) == {"main": 50}
 
 
 def test_no_batch_overtakes_one_that_was_refused(server):
@@ -128,11 +124,11 @@ def test_no_batch_overtakes_one_that_was_refused(server):
         refusal, follower = client.answer(), client.answer()
         assert (refusal.verdict, follower.verdict) == (Verdict.REFUSED, Verdict.RETRY)
         assert "retention" in refusal.reason
-        assert stored(server) == {}
+        assert folded_weights(server) == {}
 
         client.write(frame(Kind.RESUME), frame(Kind.STREAM, client.stream))
         assert client.send(recent, sequence=2).verdict == Verdict.STORED
-    assert stored(server) == {"recent": 1}
+    assert folded_weights(server) == {"recent": 1}
 
 
 def test_what_a_newer_collector_adds_is_skipped(server):
@@ -148,7 +144,7 @@ def test_what_a_newer_collector_adds_is_skipped(server):
             Encoder().batch(1, one("main"), sections={6: b"a new section", 1000: b""}),
         )
         assert connection.answer().verdict == Verdict.STORED
-    assert stored(server) == {"main": 1}
+    assert folded_weights(server) == {"main": 1}
 
 
 def test_a_collectors_status_is_shown(server):
@@ -218,12 +214,12 @@ BAD_INPUT = {
 def assert_only_the_bystander_is_stored(server, bystander, encoder):
     bystander.write(encoder.batch(2, one("good")))
     assert bystander.answer().verdict == Verdict.STORED
-    assert stored(server, from_="now-2d") == {"good": 2}
+    assert folded_weights(server, from_="now-2d") == {"good": 2}
 
     # Nor has the bad batch used up its number.
     with Client(server.ingest, stream=b"a stream's id...") as client:
         client.send(one("mended"), sequence=1)
-    assert stored(server) == {"good": 2, "mended": 1}
+    assert folded_weights(server) == {"good": 2, "mended": 1}
 
 
 @pytest.fixture

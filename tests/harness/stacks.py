@@ -34,13 +34,18 @@ class Stacks:
         return {name for stack in self.weights for name in stack}
 
 
-def stacks_of(server: Server, query: str = "{}") -> Stacks:
-    response = server.get("/api/v1/export", format="folded", query=query, type="cpu")
+def folded_weights(server: Server, **parameters: object) -> dict[str, int]:
+    """Each stack's weight, from the folded export. Stacks that differ only in their modules are summed."""
+    response = server.get("/api/v1/export", format="folded", **parameters)
     assert response.status == 200, response.text
 
-    weights: dict[Stack, float] = {}
+    weights: dict[str, int] = {}
     for line in response.text.splitlines():
-        names, _, nanoseconds = line.rpartition(" ")
-        stack = tuple(names.split(";"))
-        weights[stack] = weights.get(stack, 0) + int(nanoseconds) / 1e9
-    return Stacks(weights)
+        stack, _, weight = line.rpartition(" ")
+        weights[stack] = weights.get(stack, 0) + int(weight)
+    return weights
+
+
+def stacks_of(server: Server, query: str = "{}") -> Stacks:
+    weights = folded_weights(server, query=query, type="cpu")
+    return Stacks({tuple(stack.split(";")): nanoseconds / 1e9 for stack, nanoseconds in weights.items()})
