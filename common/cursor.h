@@ -41,6 +41,13 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
         cursor->next += 2;
         return value;
     }
+    if (cursor->left >= 3 && cursor->next[2] < 0x80) {
+        uint64_t value = (cursor->next[0] & 0x7f) | (cursor->next[1] & 0x7fU) << 7 | (uint64_t)cursor->next[2] << 14;
+
+        cursor->left -= 3;
+        cursor->next += 3;
+        return value;
+    }
     return cursor_long_varint(cursor);
 }
 

@@ -363,7 +363,10 @@ void dictionary_load(struct dictionary *dictionary, const struct definitions *de
         *array_push(&dictionary->modules) = definitions->modules[i];
     for (uint32_t i = 0; i < definitions->added.locations; i++)
         *array_push(&dictionary->locations) = definitions->locations[i];
-    for (uint32_t i = 0; i < definitions->added.nodes; i++)
-        *array_push(&dictionary->nodes) = definitions->nodes[i];
+    array_reserve(&dictionary->nodes, dictionary->nodes.count + definitions->added.nodes);
+    if (definitions->added.nodes > 0)
+        memcpy(dictionary->nodes.items + dictionary->nodes.count, definitions->nodes,
+               definitions->added.nodes * sizeof *definitions->nodes);
+    dictionary->nodes.count += definitions->added.nodes;
     dictionary->indexed = false;
 }

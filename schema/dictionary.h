@@ -59,6 +59,6 @@ struct translation {
 void translation_fini(struct translation *translation);
 /* Interns a run that follows those translated before it. */
 void translation_add(struct translation *translation, struct dictionary *into, const struct definitions *definitions);
-/* Interns just one stack of `from`, with whatever it needs. Do not mix with translation_add(). */
-uint32_t translation_add_stack(struct translation *translation, struct dictionary *into, const struct dictionary *from,
-                               uint32_t node);
+/* Interns just these stacks of `from`, and replaces each with its new number. Do not mix with translation_add(). */
+void translation_add_stacks(struct translation *translation, struct dictionary *into, const struct dictionary *from,
+                            uint32_t *nodes, size_t count);

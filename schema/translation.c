@@ -2,6 +2,10 @@
 
 #include <assert.h>
 
+#define GROUP 64
+/* In place of a number that is about to be known. */
+#define CLAIMED (DICTIONARY_NO_ROOM - 1)
+
 void translation_fini(struct translation *translation)
 {
     array_fini(&translation->strings);
@@ -26,18 +30,23 @@ static uint32_t add_module(const struct translation *translation, struct diction
     return dictionary_add_module(into, module);
 }
 
-static uint32_t add_location(const struct translation *translation, struct dictionary *into, struct location location)
+static struct location translate_location(const struct translation *translation, struct location location)
 {
     location.module = translation->modules.items[location.module];
     location.function = translation->strings.items[location.function];
     location.file = translation->strings.items[location.file];
-    return dictionary_add_location(into, location);
+    return location;
+}
+
+static struct node translate_node(const struct translation *translation, struct node node)
+{
+    return (struct node){translation->nodes.items[node.parent], translation->locations.items[node.location]};
 }
 
 static uint32_t add_node(const struct translation *translation, struct dictionary *into, struct node node)
 {
-    return dictionary_add_node(into, translation->nodes.items[node.parent],
-                               translation->locations.items[node.location]);
+    node = translate_node(translation, node);
+    return dictionary_add_node(into, node.parent, node.location);
 }
 
 void translation_add(struct translation *translation, struct dictionary *into, const struct definitions *definitions)
@@ -51,70 +60,139 @@ void translation_add(struct translation *translation, struct dictionary *into, c
         translation->modules.items[known.modules + 1 + i] = add_module(translation, into, definitions->modules[i]);
     for (uint32_t i = 0; i < definitions->added.locations; i++)
         translation->locations.items[known.locations + 1 + i] =
-            add_location(translation, into, definitions->locations[i]);
+            dictionary_add_location(into, translate_location(translation, definitions->locations[i]));
     for (uint32_t i = 0; i < definitions->added.nodes; i++)
         translation->nodes.items[known.nodes + 1 + i] = add_node(translation, into, definitions->nodes[i]);
 }
 
-static void need_string(struct translation *translation, struct dictionary *into, const struct dictionary *from,
-                        uint32_t id)
+/* Definitions of `from` that some stacks need and `into` has yet to be asked for. */
+struct wanted {
+    ARRAY(uint32_t) strings;
+    ARRAY(uint32_t) modules;
+    ARRAY(uint32_t) locations;
+    ARRAY(uint32_t) nodes; /* Parents before their children. */
+};
+
+/* True only the first time. Whatever is claimed has to be translated before the call returns. */
+static bool claim(uint32_t *translated, uint32_t id)
 {
-    if (id != 0 && translation->strings.items[id] == 0)
-        translation->strings.items[id] = dictionary_add_string(into, dictionary_strings(from)[id]);
+    if (id == 0 || translated[id] != 0)
+        return false;
+    translated[id] = CLAIMED;
+    return true;
 }
 
-static void need_module(struct translation *translation, struct dictionary *into, const struct dictionary *from,
-                        uint32_t id)
+static void want_string(struct translation *translation, uint32_t id, struct wanted *wanted)
 {
-    if (id == 0 || translation->modules.items[id] != 0)
-        return;
-
-    struct module module = dictionary_modules(from)[id];
-    need_string(translation, into, from, module.path);
-    need_string(translation, into, from, module.build_id);
-    need_string(translation, into, from, module.architecture);
-    translation->modules.items[id] = add_module(translation, into, module);
+    if (claim(translation->strings.items, id))
+        *array_push(&wanted->strings) = id;
 }
 
-static void need_location(struct translation *translation, struct dictionary *into, const struct dictionary *from,
-                          uint32_t id)
+static void want_location(struct translation *translation, const struct dictionary *from, uint32_t id,
+                          struct wanted *wanted)
 {
-    if (translation->locations.items[id] != 0)
-        return;
+    const struct location *location = &dictionary_locations(from)[id];
 
-    struct location location = dictionary_locations(from)[id];
-    need_module(translation, into, from, location.module);
-    need_string(translation, into, from, location.function);
-    need_string(translation, into, from, location.file);
-    translation->locations.items[id] = add_location(translation, into, location);
+    *array_push(&wanted->locations) = id;
+    want_string(translation, location->function, wanted);
+    want_string(translation, location->file, wanted);
+
+    if (claim(translation->modules.items, location->module)) {
+        const struct module *module = &dictionary_modules(from)[location->module];
+
+        *array_push(&wanted->modules) = location->module;
+        want_string(translation, module->path, wanted);
+        want_string(translation, module->build_id, wanted);
+        want_string(translation, module->architecture, wanted);
+    }
 }
 
-uint32_t translation_add_stack(struct translation *translation, struct dictionary *into, const struct dictionary *from,
-                               uint32_t node)
+static void want_stack(struct translation *translation, const struct dictionary *from, uint32_t node,
+                       struct wanted *wanted)
 {
     const struct node *nodes = dictionary_nodes(from);
+    size_t first = wanted->nodes.count;
+
+    for (; claim(translation->nodes.items, node); node = nodes[node].parent) {
+        *array_push(&wanted->nodes) = node;
+        if (claim(translation->locations.items, nodes[node].location))
+            want_location(translation, from, nodes[node].location, wanted);
+    }
+
+    for (size_t end = wanted->nodes.count; first + 1 < end; first++, end--) {
+        uint32_t inner = wanted->nodes.items[first];
+
+        wanted->nodes.items[first] = wanted->nodes.items[end - 1];
+        wanted->nodes.items[end - 1] = inner;
+    }
+}
+
+static void add_strings(struct translation *translation, struct dictionary *into, const struct dictionary *from,
+                        const uint32_t *ids, size_t count)
+{
+    struct span strings[GROUP] = {0};
+
+    for (size_t i = 0; i < count; i++)
+        strings[i] = dictionary_strings(from)[ids[i]];
+    dictionary_prefetch_strings(into, strings, count);
+    for (size_t i = 0; i < count; i++)
+        translation->strings.items[ids[i]] = dictionary_add_string(into, strings[i]);
+}
+
+static void add_locations(struct translation *translation, struct dictionary *into, const struct dictionary *from,
+                          const uint32_t *ids, size_t count)
+{
+    struct location locations[GROUP] = {0};
+
+    for (size_t i = 0; i < count; i++)
+        locations[i] = translate_location(translation, dictionary_locations(from)[ids[i]]);
+    dictionary_prefetch_locations(into, locations, count);
+    for (size_t i = 0; i < count; i++)
+        translation->locations.items[ids[i]] = dictionary_add_location(into, locations[i]);
+}
+
+static void add_nodes(struct translation *translation, struct dictionary *into, const struct dictionary *from,
+                      const uint32_t *ids, size_t count)
+{
+    const struct node *nodes = dictionary_nodes(from);
+    struct node heads[GROUP]; /* Those whose parent is translated already. */
+    size_t head_count = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        heads[head_count] = translate_node(translation, nodes[ids[i]]);
+        head_count += heads[head_count].parent != CLAIMED;
+    }
+    dictionary_prefetch_nodes(into, heads, head_count);
+    for (size_t i = 0; i < count; i++)
+        translation->nodes.items[ids[i]] = add_node(translation, into, nodes[ids[i]]);
+}
+
+void translation_add_stacks(struct translation *translation, struct dictionary *into, const struct dictionary *from,
+                            uint32_t *nodes, size_t count)
+{
+    struct wanted wanted = {0};
 
     assert(into != from);
-    if (node >= translation->nodes.count)
-        make_room(translation, dictionary_counts(from));
+    make_room(translation, dictionary_counts(from));
+    for (size_t i = 0; i < count; i++)
+        want_stack(translation, from, nodes[i], &wanted);
 
-    /*
-     * Climb to the first node that is translated, then come back down. A stack may be of any depth, so the way back
-     * is threaded through the entries that are about to be filled.
-     */
-    uint32_t *translated = translation->nodes.items;
-    uint32_t below = 0;
+    for (size_t i = 0; i < wanted.strings.count; i += GROUP)
+        add_strings(translation, into, from, wanted.strings.items + i, MIN(wanted.strings.count - i, GROUP));
+    for (size_t i = 0; i < wanted.modules.count; i++) {
+        uint32_t id = wanted.modules.items[i];
 
-    for (uint32_t id = node; id != 0 && translated[id] == 0; id = nodes[id].parent) {
-        translated[id] = below;
-        below = id;
+        translation->modules.items[id] = add_module(translation, into, dictionary_modules(from)[id]);
     }
-    while (below != 0) {
-        uint32_t id = below;
+    for (size_t i = 0; i < wanted.locations.count; i += GROUP)
+        add_locations(translation, into, from, wanted.locations.items + i, MIN(wanted.locations.count - i, GROUP));
+    for (size_t i = 0; i < wanted.nodes.count; i += GROUP)
+        add_nodes(translation, into, from, wanted.nodes.items + i, MIN(wanted.nodes.count - i, GROUP));
 
-        below = translated[id];
-        need_location(translation, into, from, nodes[id].location);
-        translated[id] = add_node(translation, into, nodes[id]);
-    }
-    return translated[node];
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = translation->nodes.items[nodes[i]];
+    array_fini(&wanted.strings);
+    array_fini(&wanted.modules);
+    array_fini(&wanted.locations);
+    array_fini(&wanted.nodes);
 }

@@ -6,6 +6,8 @@
 #include "server/store/blob.h"
 
 #define ROWS_BETWEEN_CHECKS 64
+#define MERGE_GROUP 256
+#define SUMMED_PERIODS_MAX 4
 #define SAMPLE_LABEL_NAMES_MAX 1000
 
 struct span store_row_label(const struct store_row *row, struct span name, struct label_digits *digits)
@@ -45,7 +47,6 @@ static void leave_service(struct reading *reading)
     stack_table_free(reading->table);
     reading->table = NULL;
     translation_fini(&reading->translation);
-    array_fini(&reading->merged_stacks);
 }
 
 bool reading_need_table(struct reading *reading)
@@ -54,27 +55,45 @@ bool reading_need_table(struct reading *reading)
         return true;
 
     reading->table = stack_table_load(reading->aggregates, reading->family->service_id);
-    array_extend(&reading->merged_stacks, reading->table->node_of_stack.count);
     return !database_failure(reading->aggregates) && deadline_check(reading->query->deadline, reading->err);
+}
+
+static bool is_defined(struct reading *reading, uint32_t stack)
+{
+    if (stack < reading->table->node_of_stack.count)
+        return true;
+
+    /* A row of detail has a checksum, so it is the dictionary that has lost something, whichever is being read. */
+    database_corrupt(reading->aggregates, "stack %u of service %s is not defined", stack, reading->family->service);
+    return false;
 }
 
 void reading_add_stack(struct reading *reading, uint32_t stack, uint64_t count)
 {
-    if (stack >= reading->merged_stacks.count) {
-        /* A row of detail has a checksum, so it is the dictionary that has lost something, whichever is being read. */
-        database_corrupt(reading->aggregates, "stack %u of service %s is not defined", stack, reading->family->service);
-        return;
-    }
+    if (is_defined(reading, stack))
+        *array_push(&reading->stacks) = (struct stack_count){reading->table->node_of_stack.items[stack], count};
+}
 
-    uint32_t *merged = &reading->merged_stacks.items[stack];
-    if (*merged == 0)
-        *merged = translation_add_stack(&reading->translation, reading->query->stacks, reading->table->dictionary,
-                                        reading->table->node_of_stack.items[stack]);
-    *array_push(&reading->stacks) = (struct stack_count){*merged, count};
+/* From the segment's nodes to the query's. In small groups, so that a query that runs out of memory has the first. */
+static void merge_stacks(struct reading *reading)
+{
+    uint32_t nodes[MERGE_GROUP];
+
+    for (size_t first = 0; first < reading->stacks.count; first += MERGE_GROUP) {
+        struct stack_count *stacks = reading->stacks.items + first;
+        size_t count = MIN(reading->stacks.count - first, MERGE_GROUP);
+
+        for (size_t i = 0; i < count; i++)
+            nodes[i] = stacks[i].stack;
+        translation_add_stacks(&reading->translation, reading->query->stacks, reading->table->dictionary, nodes, count);
+        for (size_t i = 0; i < count; i++)
+            stacks[i].stack = nodes[i];
+    }
 }
 
 bool reading_emit(struct reading *reading)
 {
+    merge_stacks(reading);
     reading->row.stacks = reading->stacks.items;
     reading->row.stack_count = reading->stacks.count;
     reading->stacks.count = 0;
@@ -141,6 +160,57 @@ static void note_gauge_slot(void *context, uint32_t slot)
     coverage_add(&reading->notes->gauge_slots, reading->day * SLOTS_PER_DAY + slot);
 }
 
+/* Where to add `count` samples, or NULL if they need a row of their own. */
+static struct tally *sum_for(struct reading *reading, struct period period, uint64_t count)
+{
+    for (size_t i = 0; i < reading->sums.count; i++) {
+        struct period_sum *sum = &reading->sums.items[i];
+
+        if (period_compare(sum->period, period) == 0)
+            return tally_has_room(&sum->tally, count) ? &sum->tally : NULL;
+    }
+    if (!reading->may_sum || reading->sums.count == SUMMED_PERIODS_MAX)
+        return NULL;
+
+    struct period_sum *sum = array_push(&reading->sums);
+    *sum = (struct period_sum){.period = period};
+    return &sum->tally;
+}
+
+static void add_blob_stacks(struct reading *reading, struct blob_reader *blob)
+{
+    while (blob_next(blob))
+        reading_add_stack(reading, blob->stack, blob->count);
+}
+
+static bool emit_sums(struct reading *reading)
+{
+    struct buffer encoded = {0};
+    bool ok = true;
+
+    reading->row.labels = (struct span){0};
+    reading->row.time_us = reading_slot_us(reading, reading->from_slot);
+
+    for (size_t i = 0; ok && i < reading->sums.count; i++) {
+        encoded.len = 0;
+        reading->row.period = reading->sums.items[i].period;
+        reading->row.count = tally_take(&reading->sums.items[i].tally, &encoded);
+
+        struct blob_reader blob = blob_read(buffer_span(&encoded), reading->row.count);
+        add_blob_stacks(reading, &blob);
+        ok = reading_emit(reading);
+    }
+    buffer_fini(&encoded);
+    return ok;
+}
+
+static void drop_sums(struct reading *reading)
+{
+    for (size_t i = 0; i < reading->sums.count; i++)
+        tally_fini(&reading->sums.items[i].tally);
+    array_fini(&reading->sums);
+}
+
 static bool visit_blob(void *context, const struct blob_row *row)
 {
     struct reading *reading = context;
@@ -150,18 +220,27 @@ static bool visit_blob(void *context, const struct blob_row *row)
     if (!is_picked(reading, row->series))
         return true;
 
+    if (reading->family->flags & SERIES_GAUGE)
+        blob_row_each_slot(row, note_gauge_slot, reading);
+
     if (reading->query->stacks) {
         if (!reading_need_table(reading))
             return false;
 
+        struct tally *sum = sum_for(reading, row->period, row->count);
         struct blob_reader blob = blob_read(blob_row_stacks(row), row->count);
-        while (blob_next(&blob))
-            reading_add_stack(reading, blob.stack, blob.count);
+
+        if (!sum)
+            add_blob_stacks(reading, &blob);
+        else
+            while (blob_next(&blob) && is_defined(reading, blob.stack))
+                tally_add(sum, blob.stack, blob.count);
+
         if (!blob_was_sound(&blob))
             database_corrupt(reading->aggregates, "blob %lld is damaged", (long long)row->key);
+        if (sum)
+            return !database_failure(reading->aggregates);
     }
-    if (reading->family->flags & SERIES_GAUGE)
-        blob_row_each_slot(row, note_gauge_slot, reading);
 
     reading->row.time_us = reading_slot_us(reading, row->window.slot);
     reading->row.period = row->period;
@@ -184,7 +263,12 @@ static bool visit_entry(void *context, const struct journal_entry *entry, uint32
 
     for (size_t i = 0; i < reading->samples.count; i++) {
         const struct slot_sample *sample = &reading->samples.items[i];
+        struct tally *sum = sum_for(reading, entry->period, sample->count);
 
+        if (sum && is_defined(reading, sample->stack)) {
+            tally_add(sum, sample->stack, sample->count);
+            continue;
+        }
         if (sample->count > INT64_MAX - reading->row.count) {
             if (!reading_emit(reading))
                 return false;
@@ -235,7 +319,7 @@ static bool read_picked(struct reading *reading, bool by_sample, uint64_t sample
     if (reading->query->grain == STORE_SERIES_ONLY && reading->until_slot - reading->from_slot == SLOTS_PER_DAY)
         return list_series(reading);
     return reading_scan(reading, reading->query->stacks, visit_blob, reading) &&
-           reading_scan_journal(reading, visit_entry, reading);
+           reading_scan_journal(reading, visit_entry, reading) && emit_sums(reading);
 }
 
 static bool read_family(struct reading *reading, const struct family *family)
@@ -249,6 +333,7 @@ static bool read_family(struct reading *reading, const struct family *family)
     struct buffer names = {0};
 
     reading->family = family;
+    reading->may_sum = query->stacks && !wants_labels && query->step_us == 0;
     reading->by_series = wants_labels || selects_by_label(query->selector);
     if (reading->by_series) {
         series_pick_load(&reading->pick, reading->aggregates, family->id, query->selector, sample_matchers);
@@ -269,6 +354,7 @@ static bool read_family(struct reading *reading, const struct family *family)
     };
     bool ok = deadline_check(query->deadline, reading->err) && read_picked(reading, by_sample, sample_matchers);
 
+    drop_sums(reading);
     series_pick_fini(&reading->pick);
     buffer_fini(&names);
     return ok;

@@ -1,10 +1,17 @@
 /* The state of one store_read(), shared by read.c, which reads aggregates, and read_detail.c. */
 #pragma once
 
+#include "server/store/blob.h"
 #include "server/store/family.h"
 #include "server/store/journal.h"
 #include "server/store/scan.h"
 #include "server/store/store_state.h"
+
+/* Rows of one period, summed by the segment's own stack numbers, which is far cheaper than merging each row. */
+struct period_sum {
+    struct period period;
+    struct tally tally;
+};
 
 struct reading {
     struct store *store;
@@ -25,13 +32,14 @@ struct reading {
     /* Of the service, once something needs its dictionary. */
     struct stack_table *table;
     struct translation translation;
-    ARRAY(uint32_t) merged_stacks; /* The query's node for each stack, where that is known yet. */
 
     /* Of the family. */
     const struct family *family;
     struct series_pick pick;
     bool by_series; /* If not, `pick` is empty and every series counts. */
     struct store_row row;
+    bool may_sum; /* The visitor wants stacks, and neither labels nor times. */
+    ARRAY(struct period_sum) sums;
 
     ARRAY(struct stack_count) stacks;
     struct slot_samples samples;

@@ -72,14 +72,21 @@ static void both_ways_of_translating_keep_every_stack(void **state)
 
         dictionary_load(from, &definitions);
         uint32_t first = (uint32_t)random_below(&random, definitions.added.nodes + 1);
+        uint32_t translated = first;
 
-        assert_same_stack(into, translation_add_stack(&lazy, into, from, first), from, first);
+        translation_add_stacks(&lazy, into, from, &translated, 1);
+        assert_same_stack(into, translated, from, first);
         translation_add(&whole, into, &definitions);
 
-        for (uint32_t node = definitions.added.nodes; node > 0; node--) {
+        uint32_t *nodes = arena_new(&arena, definitions.added.nodes + 1, sizeof *nodes);
+        for (uint32_t node = 0; node <= definitions.added.nodes; node++) {
             assert_same_stack(into, whole.nodes.items[node], from, node);
-            assert_int_equal(translation_add_stack(&lazy, into, from, node), whole.nodes.items[node]);
+            nodes[definitions.added.nodes - node] = node;
         }
+        translation_add_stacks(&lazy, into, from, nodes, definitions.added.nodes + 1);
+        for (uint32_t node = 0; node <= definitions.added.nodes; node++)
+            assert_int_equal(nodes[definitions.added.nodes - node], whole.nodes.items[node]);
+
         translation_fini(&whole);
         translation_fini(&lazy);
         dictionary_free(from);
