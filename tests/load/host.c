@@ -43,6 +43,7 @@ struct host {
     struct buffer output;
     bool is_welcome;
     bool is_suspended; /* A batch was not stored, and RESUME has yet to be sent. */
+    bool may_have_more;
     size_t unanswered;
     int64_t rest_until_ms;
     int64_t status_due_ms;
@@ -169,6 +170,7 @@ static bool take_answer(struct host *host, struct span payload, struct error *er
 static bool take_frame(struct host *host, const struct wire_frame *frame, struct error *err)
 {
     struct wire_welcome welcome;
+    struct span reason;
 
     switch (frame->kind) {
     case WIRE_WELCOME:
@@ -183,8 +185,9 @@ static bool take_frame(struct host *host, const struct wire_frame *frame, struct
     case WIRE_ANSWER:
         return take_answer(host, frame->payload, err);
     case WIRE_GOODBYE:
-        return span_is(frame->payload, "the server is stopping") ||
-               error_set(err, ERROR_INVALID, "the server said goodbye: %.*s", SPAN_FORMAT(frame->payload));
+        reason = wire_read_goodbye(frame->payload);
+        return span_is(reason, "the server is stopping") ||
+               error_set(err, ERROR_INVALID, "the server said goodbye: %.*s", SPAN_FORMAT(reason));
     default:
         return true;
     }
@@ -291,21 +294,25 @@ static bool send_what_is_due(struct host *host, int64_t horizon_us, int64_t now_
         start_again(host);
     }
 
-    for (flush(host); host->is_welcome && !host->is_suspended && host->output.len == 0; flush(host)) {
-        if (host->next_to_send < host->next_new)
-            host->fleet->resent_batches++;
-        else if (!hold_new_batch(host, horizon_us))
-            break;
-        if (!put_next_batch(host, err))
-            return false;
-    }
-    return true;
+    /* One batch at a time, so that no host's half-sent frame has to wait long for its next turn. */
+    flush(host);
+    if (!host->is_welcome || host->is_suspended || host->output.len > 0)
+        return true;
+    if (host->next_to_send < host->next_new)
+        host->fleet->resent_batches++;
+    else if (!hold_new_batch(host, horizon_us))
+        return true;
+
+    host->may_have_more = put_next_batch(host, err);
+    flush(host);
+    return host->may_have_more;
 }
 
 bool host_step(struct host *host, short events, int64_t horizon_us, struct error *err)
 {
     int64_t now_ms = clock_monotonic_ms();
 
+    host->may_have_more = false;
     if (host->fd < 0)
         return now_ms < host->rest_until_ms || start_connecting(host, err);
     if (events & ~POLLOUT && !receive(host, err))
@@ -320,7 +327,8 @@ bool host_step(struct host *host, short events, int64_t horizon_us, struct error
 
 struct pollfd host_interest(const struct host *host)
 {
-    return (struct pollfd){.fd = host->fd, .events = host->output.len ? POLLIN | POLLOUT : POLLIN};
+    return (struct pollfd){.fd = host->fd,
+                           .events = host->output.len || host->may_have_more ? POLLIN | POLLOUT : POLLIN};
 }
 
 bool host_awaits_answers(const struct host *host)

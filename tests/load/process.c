@@ -181,44 +181,58 @@ static void define_pod(struct process *process, int64_t pod)
     };
 }
 
-static void add_sample(struct process *process, int64_t time_us, struct random *random)
-{
-    const struct program *program = &process->service->program;
-    uint64_t bits = random_next(random);
-    uint32_t id = program->stacks.items[fleet_draw_rank(process->fleet, (uint32_t)bits)];
-    const struct junction *junction = &program->junctions.items[id];
-    uint64_t path_hash = junction->path_hash;
-    struct sample sample = {
-        .time_us = time_us,
-        .count = 1,
-        .thread = (process->series_count - 1) * THREADS + 1 + (uint32_t)(bits >> 32) % THREADS,
-        .leaf_offset = (uint32_t)(bits >> 40) % junction->code_bytes,
-    };
-
-    if ((int64_t)random_below(random, 1000000) < process->fleet->config.new_stacks_ppm)
-        sample.stack = define_new_stack(process, junction->parent, random, &path_hash);
-    else
-        sample.stack = need_junction(process, id);
-
-    *array_push(&process->draft->samples) = sample;
-    process->draft->account.samples++;
-    process->draft->account.checksum += path_hash;
-}
-
-/* Samples arrive as a Poisson process, which costs the store more bits than a timer's even beat would. */
-static void add_samples(struct process *process, int64_t from_us, int64_t until_us)
+/*
+ * Samples arrive as a Poisson process, which costs the store more bits than a timer's even beat would. Their stacks
+ * are left as ranks.
+ */
+static void draw_samples(struct process *process, int64_t from_us, int64_t until_us, struct random *random)
 {
     const struct fleet_config *config = &process->fleet->config;
     double mean_gap_us = (double)(US_PER_SECOND * config->hosts * config->host_services) / (double)config->rate;
-    struct random random = {hash_mix(process->seed, (uint64_t)from_us)};
     double offset_us = 0;
 
     for (;;) {
-        offset_us -= mean_gap_us * logf((float)((random_next(&random) >> 40) + 1) * 0x1p-24F);
+        uint64_t bits = random_next(random);
+
+        offset_us -= mean_gap_us * logf((float)((bits >> 40) + 1) * 0x1p-24F);
         if (offset_us >= (double)(until_us - from_us))
             return;
-        add_sample(process, from_us + (int64_t)offset_us / TICK_US * TICK_US, &random);
+        *array_push(&process->draft->samples) = (struct sample){
+            .time_us = from_us + (int64_t)offset_us / TICK_US * TICK_US,
+            .count = 1,
+            .stack = fleet_draw_rank(process->fleet, (uint32_t)bits),
+            .thread = (process->series_count - 1) * THREADS + 1 + (uint32_t)(bits >> 32) % THREADS,
+        };
     }
+}
+
+static void add_samples(struct process *process, int64_t from_us, int64_t until_us)
+{
+    const struct program *program = &process->service->program;
+    struct part_draft *draft = process->draft;
+    struct random random = {hash_mix(process->seed, (uint64_t)from_us)};
+
+    draw_samples(process, from_us, until_us, &random);
+    for (size_t i = 0; i < draft->samples.count; i++) {
+        uint32_t id = draft->samples.items[i].stack = program->stacks.items[draft->samples.items[i].stack];
+
+        __builtin_prefetch(&program->junctions.items[id]);
+        __builtin_prefetch(&process->junctions.items[id]);
+    }
+
+    for (size_t i = 0; i < draft->samples.count; i++) {
+        struct sample *sample = &draft->samples.items[i];
+        const struct junction *junction = &program->junctions.items[sample->stack];
+        uint64_t path_hash = junction->path_hash;
+
+        sample->leaf_offset = (uint32_t)random_below(&random, junction->code_bytes);
+        if ((int64_t)random_below(&random, 1000000) < process->fleet->config.new_stacks_ppm)
+            sample->stack = define_new_stack(process, junction->parent, &random, &path_hash);
+        else
+            sample->stack = need_junction(process, sample->stack);
+        draft->account.checksum += path_hash;
+    }
+    draft->account.samples = draft->samples.count;
 }
 
 struct batch_part process_make_part(struct process *process, int64_t from_us, int64_t until_us,
