@@ -16,7 +16,8 @@ target_link_libraries(stackwell PRIVATE server)
 # The dashboard, which api/assets.c takes in.
 find_program(NODE node REQUIRED)
 set(web_dir ${PROJECT_BINARY_DIR}/web)
-set(web_files ${web_dir}/index.html ${web_dir}/app.js ${web_dir}/app.css ${web_dir}/icon.svg)
+set(web_files ${web_dir}/index.html ${web_dir}/app.js ${web_dir}/app.css ${web_dir}/icon.svg ${web_dir}/report.js
+    ${web_dir}/report.css)
 file(GLOB_RECURSE web_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*)
 add_custom_command(
     OUTPUT ${web_files}

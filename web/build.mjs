@@ -14,6 +14,8 @@ await build({
   entryPoints: [
     { in: "src/main.tsx", out: "app" },
     { in: "src/styles/app.css", out: "app" },
+    { in: "src/report.tsx", out: "report" },
+    { in: "src/styles/report.css", out: "report" },
     { in: "index.html", out: "index" },
     { in: "icon.svg", out: "icon" },
   ],

@@ -12,12 +12,16 @@ EMBED(page, "index.html");
 EMBED(script, "app.js");
 EMBED(style, "app.css");
 EMBED(icon, "icon.svg");
+EMBED(report_script, "report.js");
+EMBED(report_style, "report.css");
 
 static const struct asset assets[] = {
     {"/index.html", "text/html; charset=utf-8", page_begin, page_end},
     {"/app.js", "text/javascript; charset=utf-8", script_begin, script_end},
     {"/app.css", "text/css; charset=utf-8", style_begin, style_end},
     {"/icon.svg", "image/svg+xml", icon_begin, icon_end},
+    {"/report.js", "text/javascript; charset=utf-8", report_script_begin, report_script_end},
+    {"/report.css", "text/css; charset=utf-8", report_style_begin, report_style_end},
 };
 
 const struct asset *asset_find(const char *path)
