@@ -1,9 +1,11 @@
 #include "server/store/database.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "common/memory.h"
 #include "server/store/soundness.h"
@@ -12,6 +14,10 @@
 /* A reader waits only for the moments in which the writer changes modes. The writer must not keep collectors long. */
 #define READER_PATIENCE_MS 5000
 #define WRITER_PATIENCE_MS 250
+/* For a log's index and its first few commits. */
+#define LOG_ROOM_BYTES (128 * KIB)
+/* Where a rollback journal says how many pages its database had before, in four bytes. */
+#define JOURNAL_OLD_PAGES_OFFSET 16
 
 struct prepared {
     const char *sql;
@@ -249,14 +255,39 @@ static void migrate(struct database *database, const struct storage_schema *sche
     free(stamp);
 }
 
+static bool journal_undoes_creation(const struct database *database)
+{
+    char *path = memory_format("%s-journal", database->path);
+    FILE *journal = fopen(path, "rbe");
+    uint32_t old_pages = UINT32_MAX;
+
+    if (journal) {
+        if (fseek(journal, JOURNAL_OLD_PAGES_OFFSET, SEEK_SET) != 0 || fread(&old_pages, 4, 1, journal) != 1)
+            old_pages = UINT32_MAX;
+        fclose(journal);
+    }
+    free(path);
+    /* A new file has one page, which says that it has no tables. */
+    return be32toh(old_pages) <= 1;
+}
+
 static void begin_reading(struct database *database, const struct storage_schema *schema)
 {
     /* A scan touches most pages once, so a larger cache would only cost page faults. */
     execute(database, "PRAGMA cache_size = 64; BEGIN");
 
     size_t version = read_version(database, schema);
-    if (!database->failure.code && version == 0)
+    bool is_half_written = sqlite3_extended_errcode(database->handle) == SQLITE_READONLY_ROLLBACK;
+    struct stat file;
+
+    /* Only a writer can undo a failed write, and on a full disk not even that. */
+    if (is_half_written ? journal_undoes_creation(database) : !database->failure.code && version == 0)
         error_set(&database->failure, ERROR_NOT_FOUND, "%s is empty", database->path);
+    else if (is_half_written)
+        error_set(&database->failure, ERROR_UNAVAILABLE, "%s: a write was cut off; a server undoes it when it starts",
+                  database->path);
+    else if (database->failure.code && stat(database->path, &file) != 0)
+        error_set_errno(&database->failure, "%s", database->path);
 }
 
 struct database *database_open(const char *path, const struct storage_schema *schema, enum database_mode mode,
@@ -323,15 +354,35 @@ bool database_has_moved(const struct database *database)
     return moved;
 }
 
+bool database_has_log(struct database *database)
+{
+    return database_integer(database, "SELECT journal_mode = 'wal' FROM pragma_journal_mode");
+}
+
+/*
+ * A change of mode rewrites a few bytes of the header, and the file is sound with the old or the new ones. So it goes
+ * without a rollback journal, which a failure would leave behind, and which keeps every reader out.
+ */
 void database_start_log(struct database *database)
 {
-    execute(database, "PRAGMA journal_mode = WAL");
+    struct statvfs disk;
+
+    if (database_has_log(database) || database->failure.code)
+        return;
+
+    /* Once the header calls for a log, even reading needs room for that log's index. */
+    if (statvfs(database->path, &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < LOG_ROOM_BYTES)
+        error_set(&database->failure, ERROR_IO, "%s: the disk is full", database->path);
+    execute(database, "PRAGMA journal_mode = MEMORY; PRAGMA journal_mode = WAL");
+    if (!database_has_log(database) && !database->failure.code)
+        error_set(&database->failure, ERROR_IO, "%s: SQLite cannot keep a write-ahead log here", database->path);
 }
 
 bool database_end_log(struct database *database)
 {
     reset_statements(database);
-    return sqlite3_exec(database->handle, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL) == SQLITE_OK;
+    return code_of_status(sqlite3_exec(database->handle, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL)) !=
+           ERROR_UNAVAILABLE;
 }
 
 void database_shrink(struct database *database, int64_t slack_bytes)

@@ -82,9 +82,13 @@ void database_inspect(struct database *database);
 /* Whether the file was removed or renamed since it was opened. */
 bool database_has_moved(const struct database *database);
 
-/* Turns to write-ahead logging, which lets readers work beside the writer. */
+bool database_has_log(struct database *database);
+/* Turns to write-ahead logging, which lets readers work beside the writer. Close it after a failure. */
 void database_start_log(struct database *database);
-/* Folds the log back, leaving one file that can be copied alone. False while readers are in the way. */
+/*
+ * Folds the log back, leaving one file that can be copied alone. False while readers are in the way. Otherwise it has
+ * to be closed; if the disk failed, it keeps its log.
+ */
 bool database_end_log(struct database *database);
 /* Gives free pages back to the file system and cuts the log, if either is more than `slack_bytes`. */
 void database_shrink(struct database *database, int64_t slack_bytes);

@@ -269,8 +269,7 @@ static bool inspect_file(struct store *store, int64_t day, enum segment_file fil
     if (!database)
         return err->code == ERROR_CORRUPT;
 
-    *unfinished |= database_integer(database, "SELECT journal_mode = 'wal' FROM pragma_journal_mode") ||
-                   (file == FILE_AGGREGATES && has_work(database));
+    *unfinished |= database_has_log(database) || (file == FILE_AGGREGATES && has_work(database));
     files_note_failure(&store->files, day, file, database);
 
     bool ok = database_check(database, err) || err->code == ERROR_CORRUPT;
