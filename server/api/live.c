@@ -10,6 +10,8 @@
 #define PAUSE_FACTOR 3
 /* Without new data an answer still changes, as its range moves on or data is deleted. */
 #define REFRESH_MS 10000
+/* Of one query's memory, for the answers that wait for slow viewers. */
+#define KEPT_SHARE 8
 
 struct viewer {
     struct channel *channel;
@@ -40,6 +42,7 @@ struct live {
     uv_timer_t timer;
     TAILQ_HEAD(, channel) channels; /* The one that has waited longest is first. */
     size_t channel_count;
+    size_t kept_bytes;
     bool is_closing;
 
     /* One query at a time, which leaves the other workers to REST. */
@@ -51,20 +54,30 @@ struct live {
 
 static void schedule(struct live *live);
 
+static void drop_answer(struct channel *channel)
+{
+    channel->live->kept_bytes -= channel->answer.len;
+    buffer_fini(&channel->answer);
+}
+
+/* A viewer that is ready for an answer that is no longer kept gets the next one. */
 static void offer_answer(struct channel *channel)
 {
     bool is_awaited = false;
 
     for (struct viewer *viewer = LIST_FIRST(&channel->viewers); viewer; viewer = LIST_NEXT(viewer, in_channel)) {
-        if (viewer->version != channel->version && viewer->is_ready && channel->answer.len > 0) {
-            viewer->version = channel->version;
-            viewer->is_ready = false;
-            websocket_send(viewer->socket, buffer_span(&channel->answer));
+        if (viewer->version != channel->version && viewer->is_ready) {
+            if (channel->answer.len > 0 && websocket_send(viewer->socket, buffer_span(&channel->answer))) {
+                viewer->version = channel->version;
+                viewer->is_ready = false;
+            } else {
+                channel->has_news = true;
+            }
         }
         is_awaited |= viewer->version != channel->version;
     }
-    if (!is_awaited)
-        buffer_fini(&channel->answer);
+    if (!is_awaited || channel->live->kept_bytes > channel->live->context->query_bytes / KEPT_SHARE)
+        drop_answer(channel);
 }
 
 static void run_query(uv_work_t *work)
@@ -86,8 +99,9 @@ static void finish_query(uv_work_t *work, int status)
 
         channel->version += hash != channel->answer_hash;
         channel->answer_hash = hash;
-        buffer_fini(&channel->answer);
+        drop_answer(channel);
         channel->answer = live->call->body;
+        live->kept_bytes += channel->answer.len;
         live->call->body = (struct buffer){0};
 
         channel->rested_ms = now_ms + MAX(LEAST_PAUSE_MS, PAUSE_FACTOR * (now_ms - channel->started_ms));
@@ -169,6 +183,7 @@ static void on_ready(struct websocket *socket, void *context)
     viewer->socket = socket;
     viewer->is_ready = true;
     offer_answer(viewer->channel);
+    schedule(viewer->channel->live);
 }
 
 static void on_closed(void *context)
@@ -189,7 +204,7 @@ static void on_closed(void *context)
     TAILQ_REMOVE(&live->channels, channel, in_turn);
     live->channel_count--;
     call_free(channel->question);
-    buffer_fini(&channel->answer);
+    drop_answer(channel);
     free(channel);
 }
 

@@ -18,6 +18,9 @@
 /* Larger tables would save a fleet few definitions, and a small footprint is worth more. */
 #define TABLE_BYTES_CAP (128 * MIB)
 
+/* No route takes a body. */
+#define BODY_BYTES (1 * MIB)
+
 struct settings {
     const char *http;
     const char *ingest;
@@ -25,6 +28,7 @@ struct settings {
     int64_t query_timeout_us;
     struct store_config store;
     struct ingest_config collectors;
+    struct http_limits http_limits;
 };
 
 struct server {
@@ -61,11 +65,14 @@ static size_t divide_memory(struct settings *settings)
     settings->store.chore_bytes = all / 16;
     settings->collectors.table_bytes = MIN(all / 8, TABLE_BYTES_CAP);
     settings->collectors.queue_bytes = MIN(all / 32, 16 * MIB);
+    settings->http_limits = http_default_limits();
+    settings->http_limits.all_answers_bytes = all / 16;
+    settings->http_limits.body_bytes = settings->http_limits.all_bodies_bytes = BODY_BYTES;
     sqlite3_soft_heap_limit64((int64_t)all / 32);
     return all * 3 / 8 / API_CONCURRENT_QUERIES;
 }
 
-static void prepare_process(void)
+static void prepare_process(size_t max_memory_bytes)
 {
     struct rlimit files;
 
@@ -74,9 +81,12 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &files);
     }
 
-    /* Left alone, glibc raises these after the first large query, and then keeps each thread's peak for good. */
-    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+    /*
+     * Left alone, glibc raises these after the first large query, and then keeps each thread's peak for good. Set too
+     * low, they make every query spend a tenth of its time on page faults.
+     */
+    mallopt(M_MMAP_THRESHOLD, (int)MIN(max_memory_bytes / 64, 16 * MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)MIN(max_memory_bytes / 24, 48 * MIB));
     mallopt(M_ARENA_MAX, 2);
 
     /* A full quota must fail a write, not end the process. */
@@ -120,7 +130,7 @@ static bool run_loop(struct server *server, const struct settings *settings, int
     server->api = api_open(&server->loop, context);
     context->writer = writer_open(&server->loop, context->store, api_note_data, server->api);
     context->ingest = ingest_open(&server->loop, ingest_fd, context->writer, &settings->collectors);
-    server->http = http_server_open(&server->loop, http_fd, api_handle, server->api, err);
+    server->http = http_server_open(&server->loop, http_fd, &settings->http_limits, api_handle, server->api, err);
 
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
         uv_signal_init(&server->loop, &server->signals[i]);
@@ -163,7 +173,6 @@ static bool serve(struct settings *settings, struct error *err)
         .context.started_us = clock_wall_us(),
     };
 
-    prepare_process();
     if (settings->store.max_disk_bytes == 0)
         settings->store.max_disk_bytes = default_max_disk(settings->store.directory);
 
@@ -220,6 +229,7 @@ int command_serve(int argc, char **argv)
     int status;
 
     if (command_parse(&options, 0, argc, argv, &status)) {
+        prepare_process((size_t)settings.max_memory_bytes);
         status = serve(&settings, &err) ? EXIT_SUCCESS : EXIT_FAILURE;
         if (status != EXIT_SUCCESS)
             log_error("%s", err.message);

@@ -56,6 +56,7 @@ struct http_connection {
     uv_shutdown_t shutdown;
     struct buffer answer_head;
     struct buffer answer_body;
+    struct outbox_item in_outbox;
     size_t head_bytes_sent; /* Ahead of the answer, by watch_for_departure(). */
     bool keep_alive;
 };
@@ -118,6 +119,7 @@ void http_connection_close(struct http_connection *connection)
 
     enter(connection, STATE_CLOSED, 0);
     charge_body(connection, 0);
+    outbox_remove(&connection->server->outbox, &connection->in_outbox);
     LIST_REMOVE(connection, link);
     connection->server->connection_count--;
     uv_close((uv_handle_t *)&connection->socket, on_socket_closed);
@@ -148,6 +150,7 @@ static void on_answer_written(uv_write_t *write, int status)
     if (connection->state == STATE_CLOSED)
         return;
 
+    outbox_remove(&connection->server->outbox, &connection->in_outbox);
     if (status == 0 && connection->keep_alive) {
         enter(connection, STATE_IDLE, connection->server->limits.idle_ms);
         advance(connection);
@@ -176,9 +179,28 @@ static void write_answer(struct http_connection *connection)
     enter(connection, STATE_WRITING, connection->server->limits.progress_ms);
 }
 
+static void cut_off(void *connection)
+{
+    http_connection_close(connection);
+}
+
+static bool find_room(struct http_connection *connection, size_t bytes)
+{
+    connection->in_outbox = (struct outbox_item){.cut_off = cut_off, .client = connection};
+    return outbox_add(&connection->server->outbox, &connection->in_outbox, bytes, uv_now(connection->socket.loop));
+}
+
 void http_respond(struct http_request *request, int status, const char *content_type, struct buffer *body)
 {
     struct http_connection *connection = request->connection;
+
+    if (connection && !find_room(connection, body->len)) {
+        buffer_fini(body);
+        buffer_fini(&request->answer_headers);
+        http_answer_put_error(body, "unavailable", "other clients have yet to take their answers; try again", NULL);
+        status = 503;
+        content_type = "application/json";
+    }
 
     if (connection) {
         if (http_answer_put_head(&connection->answer_head, request, status, content_type, body->len)) {

@@ -20,8 +20,12 @@ struct http_limits {
     size_t head_bytes;       /* The request line and the headers: 414 or 431. */
     size_t body_bytes;       /* 413. */
     size_t all_bodies_bytes; /* Of the requests in progress: 503. */
-    uint64_t idle_ms;        /* Between requests. */
-    uint64_t head_ms;        /* From a request's first byte to the end of its headers: 408. */
+    /* Of what clients have yet to take. Past it, those that have held theirs this long are cut off; failing that, 503.
+     */
+    size_t all_answers_bytes;
+    uint64_t crowded_patience_ms;
+    uint64_t idle_ms; /* Between requests. */
+    uint64_t head_ms; /* From a request's first byte to the end of its headers: 408. */
     /* A body (408) or an answer has to move by `progress_bytes` in every `progress_ms`. */
     size_t progress_bytes;
     uint64_t progress_ms;
@@ -39,10 +43,8 @@ typedef void http_handler(struct http_request *request, void *context);
  * Takes over `listen_fd`, which is listening already, even if it fails. After a failure, run the loop before closing
  * it. From here on the process ignores SIGPIPE.
  */
-struct http_server *http_server_open(uv_loop_t *loop, int listen_fd, http_handler *handler, void *context,
-                                     struct error *err);
-struct http_server *http_server_open_with_limits(uv_loop_t *loop, int listen_fd, const struct http_limits *limits,
-                                                 http_handler *handler, void *context, struct error *err);
+struct http_server *http_server_open(uv_loop_t *loop, int listen_fd, const struct http_limits *limits,
+                                     http_handler *handler, void *context, struct error *err);
 /* Stops listening and closes every connection. Unanswered requests are abandoned, and still have to be answered. */
 void http_server_close(struct http_server *server);
 /* Call after http_server_close(), once the loop has run dry. It may run the loop again. */
@@ -81,5 +83,8 @@ struct websocket_callbacks {
 
 /* Answers a request that http_wants_websocket(), and frees it. Callbacks may run before this returns. */
 void websocket_accept(struct http_request *request, const struct websocket_callbacks *callbacks, void *context);
-/* Copies and sends one text message. Allowed once after each `ready`, so a slow reader holds at most one message. */
-void websocket_send(struct websocket *socket, struct span text);
+/*
+ * Copies and sends one text message. Allowed once after each `ready`, so a slow reader holds at most one message.
+ * False if there is no room for it now; the socket is then still ready.
+ */
+bool websocket_send(struct websocket *socket, struct span text);

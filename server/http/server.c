@@ -19,6 +19,8 @@ struct http_limits http_default_limits(void)
         .head_bytes = 64 * KIB, /* A selector can list thousands of hosts. */
         .body_bytes = 64 * MIB,
         .all_bodies_bytes = 256 * MIB,
+        .all_answers_bytes = 64 * MIB,
+        .crowded_patience_ms = 3000,
         .idle_ms = 120000, /* Longer than nginx (60 s) and Go (90 s) keep a connection, so that they close first. */
         .head_ms = 10000,
         .progress_bytes = 16 * KIB,
@@ -50,12 +52,13 @@ static void free_unopened(uv_handle_t *listener)
     free(listener->data);
 }
 
-struct http_server *http_server_open_with_limits(uv_loop_t *loop, int listen_fd, const struct http_limits *limits,
-                                                 http_handler *handler, void *context, struct error *err)
+struct http_server *http_server_open(uv_loop_t *loop, int listen_fd, const struct http_limits *limits,
+                                     http_handler *handler, void *context, struct error *err)
 {
     struct http_server *server = memory_new(1, sizeof *server);
 
     *server = (struct http_server){.limits = *limits, .handler = handler, .context = context};
+    outbox_init(&server->outbox, limits->all_answers_bytes, limits->crowded_patience_ms);
     signal(SIGPIPE, SIG_IGN);
     uv_tcp_init(loop, &server->listener);
     server->listener.data = server;
@@ -67,7 +70,7 @@ struct http_server *http_server_open_with_limits(uv_loop_t *loop, int listen_fd,
         close(listen_fd);
 
     if (status == 0)
-        server->websockets = websocket_hub_open(loop, limits, err);
+        server->websockets = websocket_hub_open(loop, limits, &server->outbox, err);
     else
         error_format(err, ERROR_IO, "cannot accept HTTP connections: %s", uv_strerror(status));
 
@@ -75,14 +78,6 @@ struct http_server *http_server_open_with_limits(uv_loop_t *loop, int listen_fd,
         return server;
     uv_close((uv_handle_t *)&server->listener, free_unopened);
     return NULL;
-}
-
-struct http_server *http_server_open(uv_loop_t *loop, int listen_fd, http_handler *handler, void *context,
-                                     struct error *err)
-{
-    struct http_limits limits = http_default_limits();
-
-    return http_server_open_with_limits(loop, listen_fd, &limits, handler, context, err);
 }
 
 void http_server_close(struct http_server *server)

@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "server/http/http.h"
+#include "server/http/outbox.h"
 
 struct http_connection;
 struct websocket_hub;
@@ -17,5 +18,6 @@ struct http_server {
     LIST_HEAD(, http_connection) connections;
     size_t connection_count;
     size_t all_bodies_bytes;
+    struct outbox outbox;
     struct websocket_hub *websockets;
 };

@@ -21,9 +21,11 @@ struct websocket {
     void *context;
 
     struct buffer message; /* LWS_PRE bytes for a frame's header, then the text. */
+    struct outbox_item in_outbox;
     size_t sent_bytes;
     bool established;
     bool may_send;
+    bool is_cut_off;
     bool released; /* `closed` has been called. */
 };
 
@@ -32,6 +34,7 @@ struct websocket_hub {
     struct lws_vhost *vhost;
     lws_retry_bo_t ping_policy;
     void *loops[1];
+    struct outbox *outbox;
 
     LIST_HEAD(, websocket) sockets;
     size_t socket_count;
@@ -56,6 +59,22 @@ static void on_farewell_over(uv_timer_t *timer)
     lws_context_destroy(hub->lws);
 }
 
+static void drop_message(struct websocket *socket)
+{
+    outbox_remove(socket->hub->outbox, &socket->in_outbox);
+    buffer_fini(&socket->message);
+}
+
+/* The socket closes from the loop, since whoever needs its room may be walking a list that it is in. */
+static void cut_off(void *client)
+{
+    struct websocket *socket = client;
+
+    drop_message(socket);
+    socket->is_cut_off = true;
+    lws_set_timeout(socket->wsi, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_ASYNC);
+}
+
 static void destroy(struct websocket *socket)
 {
     struct websocket_hub *hub = socket->hub;
@@ -63,7 +82,7 @@ static void destroy(struct websocket *socket)
     LIST_REMOVE(socket, link);
     hub->socket_count--;
     release(socket);
-    buffer_fini(&socket->message);
+    drop_message(socket);
     free(socket);
 
     if (hub->closing && hub->socket_count == 0 && !uv_is_closing((uv_handle_t *)&hub->farewell))
@@ -82,7 +101,7 @@ static bool send_fragment(struct websocket *socket)
 
     socket->sent_bytes += len;
     if (len == left)
-        buffer_fini(&socket->message);
+        drop_message(socket);
     lws_callback_on_writable(socket->wsi);
     return true;
 }
@@ -90,7 +109,7 @@ static bool send_fragment(struct websocket *socket)
 /* False closes the socket. */
 static bool on_writable(struct websocket *socket)
 {
-    if (socket->released)
+    if (socket->released || socket->is_cut_off)
         return true;
     if (socket->message.len > 0)
         return send_fragment(socket);
@@ -136,15 +155,20 @@ static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *ses
     }
 }
 
-void websocket_send(struct websocket *socket, struct span text)
+bool websocket_send(struct websocket *socket, struct span text)
 {
     assert(socket->may_send && !socket->released);
+    socket->in_outbox = (struct outbox_item){.cut_off = cut_off, .client = socket};
+    if (!outbox_add(socket->hub->outbox, &socket->in_outbox, text.len, uv_now(socket->hub->loops[0])))
+        return false;
+
     socket->may_send = false;
     socket->sent_bytes = 0;
     buffer_reserve(&socket->message, LWS_PRE + text.len);
     socket->message.len = LWS_PRE;
     buffer_put(&socket->message, text);
     lws_callback_on_writable(socket->wsi);
+    return true;
 }
 
 void websocket_hub_adopt(struct websocket_hub *hub, int fd, const char *key, struct span early,
@@ -179,7 +203,8 @@ size_t websocket_hub_count(const struct websocket_hub *hub)
     return hub->socket_count;
 }
 
-struct websocket_hub *websocket_hub_open(uv_loop_t *loop, const struct http_limits *limits, struct error *err)
+struct websocket_hub *websocket_hub_open(uv_loop_t *loop, const struct http_limits *limits, struct outbox *outbox,
+                                         struct error *err)
 {
     static const struct lws_protocols protocols[] = {
         {.name = "default", .callback = on_event, .tx_packet_size = LWS_PRE + FRAGMENT_BYTES},
@@ -188,6 +213,7 @@ struct websocket_hub *websocket_hub_open(uv_loop_t *loop, const struct http_limi
     struct websocket_hub *hub = memory_new(1, sizeof *hub);
 
     hub->loops[0] = loop;
+    hub->outbox = outbox;
     hub->ping_policy.secs_since_valid_ping = limits->ping_seconds;
     hub->ping_policy.secs_since_valid_hangup = 3 * limits->ping_seconds;
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "server/http/http.h"
+#include "server/http/outbox.h"
 
 struct websocket_hub;
 
-struct websocket_hub *websocket_hub_open(uv_loop_t *loop, const struct http_limits *limits, struct error *err);
+struct websocket_hub *websocket_hub_open(uv_loop_t *loop, const struct http_limits *limits, struct outbox *outbox,
+                                         struct error *err);
 /* Calls every socket's `closed` now. The loop runs on for a moment, to tell the clients. */
 void websocket_hub_close(struct websocket_hub *hub);
 /* Once the loop has run dry. */

@@ -78,6 +78,13 @@ bool folder_create(const char *directory, struct error *err)
 
 int folder_lock(const char *directory, struct error *err)
 {
+    struct path segments = folder_path(directory, "segments");
+
+    if (access(segments.text, W_OK | X_OK) != 0) {
+        error_set_errno(err, "cannot write to %s", segments.text);
+        return -1;
+    }
+
     int fd = open(folder_path(directory, "lock").text, O_RDWR | O_CREAT | O_CLOEXEC, 0640);
 
     if (fd < 0) {

@@ -76,9 +76,10 @@ def test_an_unwritable_data_folder_is_named(tmp_path):
     assert_one_line(serve(data, prefix=OBEYING_PERMISSIONS), data, "Permission denied")
 
 
-def test_a_data_folder_that_became_unwritable_is_named(server):
+@pytest.mark.parametrize("part", ["", "segments", "lock"])
+def test_a_data_folder_that_became_unwritable_is_named(server, part):
     server.stop()
-    subprocess.run(["chmod", "-R", "a-w", server.data], check=True)
+    subprocess.run(["chmod", "-R", "a-w", server.data / part], check=True)
     try:
         assert_one_line(serve(server.data, prefix=OBEYING_PERMISSIONS), server.data, "Permission denied")
     finally:

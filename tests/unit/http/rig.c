@@ -147,7 +147,7 @@ static void open_server(struct rig *rig)
 
     assert_ok(fd >= 0, &err);
     assert_int_equal(getsockname(fd, (struct sockaddr *)&rig->address, &len), 0);
-    rig->server = http_server_open_with_limits(&rig->loop, fd, &rig->limits, handle, rig, &err);
+    rig->server = http_server_open(&rig->loop, fd, &rig->limits, handle, rig, &err);
     assert_ok(rig->server, &err);
 }
 

@@ -198,7 +198,7 @@ static void send_more_than_the_kernel_holds(struct rig *rig)
     struct buffer text = {0};
 
     rig_pattern(&text, 16 * MIB);
-    websocket_send(rig->socket, buffer_span(&text));
+    assert_true(websocket_send(rig->socket, buffer_span(&text)));
     buffer_fini(&text);
 }
 
@@ -218,6 +218,54 @@ static void only_a_client_that_answers_pings_stays(void **state)
     }
     assert_int_equal(rig->closed_count, 2);
     assert_int_equal(rig->ready_count, 3);
+}
+
+static void clients_that_take_nothing_make_way_once_room_is_short(void **state)
+{
+    struct rig *rig = *state;
+
+    rig->limits.all_answers_bytes = 20 * MIB;
+    rig->limits.crowded_patience_ms = 0;
+    open_websocket(rig);
+    send_more_than_the_kernel_holds(rig);
+
+    struct client *stalled = client_connect(rig);
+    client_send(stalled, GET("/bytes?n=16000000"));
+    rig_wait(rig, rig->closed_count == 1);
+
+    struct client *last = client_connect(rig);
+    client_send(last, GET("/bytes?n=16000000"));
+    assert_int_equal(client_read_answer(last), 200);
+    assert_int_equal(last->body.len, 16000000);
+
+    rig_wait(rig, (client_poll(stalled, MIB), stalled->ended));
+    assert_true(stalled->input.len < 16000000);
+}
+
+static void large_answers_wait_for_room_and_small_ones_never(void **state)
+{
+    struct rig *rig = *state;
+    struct buffer text = {0};
+
+    rig->limits.all_answers_bytes = 16 * MIB;
+    rig->limits.crowded_patience_ms = 60000;
+    struct client *holder = open_websocket(rig);
+    send_more_than_the_kernel_holds(rig);
+
+    open_websocket(rig);
+    struct websocket *waiting = rig->socket;
+    rig_pattern(&text, MIB);
+    assert_false(websocket_send(waiting, buffer_span(&text)));
+
+    struct client *client = client_connect(rig);
+    client_send(client, GET("/bytes?n=1000000") GET("/bytes?n=100"));
+    assert_int_equal(client_read_answer(client), 503);
+    assert_int_equal(client_read_answer(client), 200);
+
+    client_close(holder);
+    rig_wait(rig, rig->closed_count == 1);
+    assert_true(websocket_send(waiting, buffer_span(&text)));
+    buffer_fini(&text);
 }
 
 static void websockets_count_as_connections(void **state)
@@ -258,6 +306,8 @@ int main(void)
         rig_test(client_messages_are_dropped_and_pings_answered),
         rig_test(every_way_of_leaving_is_reported_once),
         rig_test(only_a_client_that_answers_pings_stays),
+        rig_test(clients_that_take_nothing_make_way_once_room_is_short),
+        rig_test(large_answers_wait_for_room_and_small_ones_never),
         rig_test(websockets_count_as_connections),
         rig_test(closing_says_goodbye_and_waits_for_nobody),
     };
