@@ -13,6 +13,7 @@ struct diff_call {
     struct query base;
     struct diff_request request;
     struct view_request view;
+    struct pattern *search;
     int64_t limit;
 };
 
@@ -138,12 +139,35 @@ static bool put_tree(struct call *call, const struct diff *diff, const struct vi
     return ok;
 }
 
+/* Noise has been judged over all functions by now, so a search cannot make a change significant. */
+static bool keep_matches(struct call *call, struct diff *diff, struct pattern *pattern)
+{
+    size_t kept = 0;
+
+    diff->significant_count = 0;
+    for (size_t i = 0; i < diff->functions.count; i++) {
+        const struct function_change *function = &diff->functions.items[i];
+
+        if (pattern_matches(pattern, function->costs[SIDE_BASE].frame->name)) {
+            diff->significant_count += function->self.is_significant || function->total.is_significant;
+            diff->functions.items[kept++] = *function;
+        }
+        if (!pattern_check(pattern, &call->err))
+            return call_reject(call, "search");
+        if (!deadline_check(&call->deadline, &call->err))
+            return false;
+    }
+    diff->functions.count = kept;
+    return true;
+}
+
 static bool answer_diff(struct call *call, const struct diff_call *d)
 {
     struct buffer *out = &call->body;
     enum side failed_side;
     struct diff diff;
-    bool ok = diff_read(&diff, &d->request, &failed_side, &call->err);
+    bool was_read = diff_read(&diff, &d->request, &failed_side, &call->err);
+    bool ok = was_read && (!d->search || keep_matches(call, &diff, d->search));
 
     if (ok) {
         json_begin_object(out, NULL);
@@ -156,9 +180,10 @@ static bool answer_diff(struct call *call, const struct diff_call *d)
         json_end_array(out);
         ok = put_tree(call, &diff, &d->view);
         json_end_object(out);
-    } else if (failed_side == SIDE_BASE && call->err.code == ERROR_INVALID && call_text(call, "base_query")) {
+    } else if (!was_read && failed_side == SIDE_BASE && call->err.code == ERROR_INVALID &&
+               call_text(call, "base_query")) {
         call_reject(call, "base_query");
-    } else {
+    } else if (!was_read) {
         call_read_failed(call);
     }
     diff_fini(&diff);
@@ -174,8 +199,9 @@ bool route_diff(struct call *call)
     };
     bool ok = call_parse_query(call) && parse_base(call, &d) && parse_normalization(call, &d.request) &&
               call_parse_view(call, &d.view) && call_integer(call, "limit", 1, INT32_MAX, &d.limit) &&
-              answer_diff(call, &d);
+              call_parse_search(call, &d.search) && answer_diff(call, &d);
 
+    pattern_free(d.search);
     selector_fini(&d.base_selector);
     array_fini(&d.view.to_root);
     return ok;

@@ -20,7 +20,7 @@ static bool write_folded(struct profile_call *read)
 
     call->content_type = "text/plain; charset=utf-8";
     call->file_name = "profile.folded";
-    return folded_write(&read->profile, call->query.memory_bytes / 2, &call->body, &call->err);
+    return folded_write(&read->profile, read->search.matches, call->query.memory_bytes / 2, &call->body, &call->err);
 }
 
 static bool put_asset(struct call *call, const char *before, const char *name, const char *after)

@@ -4,7 +4,7 @@
 
 #define PATH_STEP_LEAST_DIGITS 8
 
-static bool parse_search(struct call *call, struct pattern **pattern)
+bool call_parse_search(struct call *call, struct pattern **pattern)
 {
     const char *text = call_text(call, "search");
     bool is_regex = false;
@@ -24,7 +24,7 @@ bool profile_call_read(struct profile_call *read, struct call *call)
 {
     struct pattern *pattern;
 
-    if (!call_parse_query(call) || !parse_search(call, &pattern))
+    if (!call_parse_query(call) || !call_parse_search(call, &pattern))
         return false;
 
     *read = (struct profile_call){.call = call};

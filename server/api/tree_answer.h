@@ -17,6 +17,9 @@ struct profile_call {
     struct search search; /* Its `matches` are NULL if there was none. */
 };
 
+/* Reads `search` and `regex`. The pattern is NULL if there is none. */
+bool call_parse_search(struct call *call, struct pattern **pattern);
+
 /* Reads the query, and runs `search`. After a failure there is nothing to release. */
 bool profile_call_read(struct profile_call *read, struct call *call);
 void profile_call_fini(struct profile_call *read);

@@ -32,23 +32,31 @@ static void put_line(struct buffer *out, struct span stack, weight_t weight)
     buffer_put_byte(out, '\n');
 }
 
-bool folded_write(const struct profile *profile, size_t max_bytes, struct buffer *out, struct error *err)
+bool folded_write(const struct profile *profile, const bool *wanted, size_t max_bytes, struct buffer *out,
+                  struct error *err)
 {
     const struct call_tree *tree = &profile->tree;
     struct buffer path = {0};
+    size_t wanted_on_path = 0;
     bool fits = true;
 
     buffer_reserve(&path, 0);
-    put_line(out, span_of_text("[no stack]"), summary_weight(&profile->summary, tree->nodes.items[0].self.weight));
+    if (!wanted)
+        put_line(out, span_of_text("[no stack]"), summary_weight(&profile->summary, tree->nodes.items[0].self.weight));
 
     for (struct call_walk walk = {0}; fits && call_tree_walk(tree, &walk);) {
+        bool is_wanted = !wanted || wanted[tree->nodes.items[walk.node].frame];
+
         if (walk.is_leaving) {
+            wanted_on_path -= is_wanted;
             pop_name(&path);
             continue;
         }
         push_name(&path, call_tree_frame(tree, walk.node)->name);
-        put_line(out, span_of(path.data, path.len - 1),
-                 summary_weight(&profile->summary, tree->nodes.items[walk.node].self.weight));
+        wanted_on_path += is_wanted;
+        if (wanted_on_path > 0)
+            put_line(out, span_of(path.data, path.len - 1),
+                     summary_weight(&profile->summary, tree->nodes.items[walk.node].self.weight));
         fits = out->len + path.len <= max_bytes;
     }
 

@@ -3,5 +3,6 @@
 
 #include "server/query/profile.h"
 
-/* Fails with ERROR_LIMIT past `max_bytes`. */
-bool folded_write(const struct profile *profile, size_t max_bytes, struct buffer *out, struct error *err);
+/* Writes the stacks with a frame that is `wanted`, or all if that is NULL. Fails with ERROR_LIMIT past `max_bytes`. */
+bool folded_write(const struct profile *profile, const bool *wanted, size_t max_bytes, struct buffer *out,
+                  struct error *err);
