@@ -4,11 +4,18 @@
 #include "common/options.h"
 
 #define DEFAULT_DATA_DIR "stackwell-data"
+/* The status of a client that failed for another reason than its command line. 1 is kept for `diff --fail-over`. */
+#define EXIT_TROUBLE 3
 
 int command_serve(int argc, char **argv);
+int command_record(int argc, char **argv);
+int command_top(int argc, char **argv);
+int command_diff(int argc, char **argv);
+int command_export(int argc, char **argv);
+int command_report(int argc, char **argv);
 int command_backup(int argc, char **argv);
 int command_restore(int argc, char **argv);
-int command_check(int argc, char **argv);
+int command_check_data(int argc, char **argv);
 
 /* True if the command should run. If not, help or an error has been printed, and `status` is what to exit with. */
 bool command_parse(struct options *options, size_t operand_count, int argc, char **argv, int *status);

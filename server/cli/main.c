@@ -10,9 +10,14 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"serve", command_serve, "Run the server and its dashboard"},
+    {"record", command_record, "Profile a command, and print its link"},
+    {"top", command_top, "List the costliest functions"},
+    {"diff", command_diff, "Compare two profiles, and find regressions"},
+    {"export", command_export, "Write a profile for other tools"},
+    {"report", command_report, "Write a profile as a page that works offline"},
     {"backup", command_backup, "Copy the data folder, also while the server runs"},
     {"restore", command_restore, "Fill an empty data folder from a backup"},
-    {"check", command_check, "Look for damage in a data folder or a backup"},
+    {"check", command_check_data, "Look for damage in a data folder or a backup"},
 };
 
 bool command_parse(struct options *options, size_t operand_count, int argc, char **argv, int *status)

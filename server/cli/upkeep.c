@@ -73,7 +73,7 @@ int command_restore(int argc, char **argv)
                          1, restore, argc, argv);
 }
 
-int command_check(int argc, char **argv)
+int command_check_data(int argc, char **argv)
 {
     return run_on_folder("Usage: stackwell check [--data DIR]\n\n"
                          "Reads every file of a data folder or a backup, and fails if any is damaged. The server may "
