@@ -175,6 +175,7 @@ class _Scope:
         self.number = number
         self._strings, self._modules, self._locations = _Table(), _Table(), _Table()
         self._nodes, self._threads, self._series = _Table(), _Table(), _Table()
+        self._known_stacks: dict[str, int] = {}
 
     def _string(self, text: str | bytes) -> int:
         return self._strings.add(sized(text)) if text else 0
@@ -188,6 +189,13 @@ class _Scope:
         return self._locations.add(varints(at.kind, at.flags, module, at.address, at.function_offset) + source)
 
     def _stack(self, stack: str | Sequence[str | Location]) -> int:
+        if not isinstance(stack, str):
+            return self._define_stack(stack)
+        if stack not in self._known_stacks:
+            self._known_stacks[stack] = self._define_stack(stack)
+        return self._known_stacks[stack]
+
+    def _define_stack(self, stack: str | Sequence[str | Location]) -> int:
         node = 0
         for item in filter(None, stack.split(";")) if isinstance(stack, str) else stack:
             location = self._location(item if isinstance(item, Location) else Location(item))
