@@ -12,12 +12,25 @@ void tally_widen(struct tally *tally, uint32_t stack)
     array_extend(&tally->counts, tally->present.count * 64);
 }
 
+/* Reads ahead, because a damaged blob could otherwise ask for half a gigabyte before its end gives it away. */
+static bool widen_for_rest(struct tally *tally, struct blob_reader rest)
+{
+    while (blob_next(&rest))
+        continue;
+    if (blob_was_sound(&rest))
+        tally_widen(tally, rest.stack);
+    return blob_was_sound(&rest);
+}
+
 bool tally_add_blob(struct tally *tally, struct span blob, uint64_t count)
 {
     struct blob_reader reader = blob_read(blob, count);
 
-    while (blob_next(&reader))
+    while (blob_next(&reader)) {
+        if (reader.stack >= tally->counts.count && !widen_for_rest(tally, reader))
+            return false;
         tally_add(tally, reader.stack, reader.count);
+    }
     return blob_was_sound(&reader);
 }
 

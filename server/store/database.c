@@ -385,20 +385,35 @@ bool database_end_log(struct database *database)
            ERROR_UNAVAILABLE;
 }
 
+static int64_t file_bytes(const char *path, const char *suffix)
+{
+    char *name = memory_format("%s%s", path, suffix);
+    struct stat file;
+    int64_t bytes = stat(name, &file) == 0 ? file.st_size : 0;
+
+    free(name);
+    return bytes;
+}
+
+int64_t database_excess_bytes(struct database *database)
+{
+    int64_t needed_bytes = database_integer(database, "PRAGMA page_count") * PAGE_BYTES;
+
+    return needed_bytes ? file_bytes(database->path, "") + file_bytes(database->path, "-wal") - needed_bytes : 0;
+}
+
 void database_shrink(struct database *database, int64_t slack_bytes)
 {
     bool has_free_pages = database_integer(database, "PRAGMA freelist_count") * PAGE_BYTES > slack_bytes;
-    char *log_path = memory_format("%s-wal", database->path);
-    struct stat log;
 
     if (has_free_pages)
         execute(database, "PRAGMA incremental_vacuum");
 
     /* The log restarts only at a moment without readers, and a busy server may never have one unless we wait. */
-    if (!database->failure.code && (has_free_pages || (stat(log_path, &log) == 0 && log.st_size > slack_bytes))) {
+    if (!database->failure.code && (has_free_pages || database_excess_bytes(database) > slack_bytes ||
+                                    file_bytes(database->path, "-wal") > slack_bytes)) {
         int status = sqlite3_wal_checkpoint_v2(database->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
 
         note_status(database, status == SQLITE_BUSY ? SQLITE_OK : status);
     }
-    free(log_path);
 }

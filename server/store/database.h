@@ -90,5 +90,7 @@ void database_start_log(struct database *database);
  * to be closed; if the disk failed, it keeps its log.
  */
 bool database_end_log(struct database *database);
+/* What its file and log take beyond its pages. A checkpoint frees that, once no reader is in the way. */
+int64_t database_excess_bytes(struct database *database);
 /* Gives free pages back to the file system and cuts the log, if either is more than `slack_bytes`. */
 void database_shrink(struct database *database, int64_t slack_bytes);

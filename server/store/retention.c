@@ -227,14 +227,33 @@ static bool shrink_open_files(struct store *store, int64_t now_us, struct error 
     return true;
 }
 
-/* While a reader holds a log, cutting its file frees nothing yet. Evicting on regardless would empty the store. */
+static int64_t held_in_file(const struct store *store, struct database *database)
+{
+    int64_t bytes = database ? database_excess_bytes(database) : 0;
+
+    return bytes > slack_bytes(store) ? bytes : 0;
+}
+
+/* While a reader holds a log, cutting its file frees nothing yet. Evicting for those bytes would empty the store. */
+static int64_t held_by_readers(const struct store *store)
+{
+    int64_t bytes = 0;
+
+    for (size_t i = 0; i < store->segments.count; i++) {
+        const struct segment *segment = store->segments.items[i];
+
+        bytes += held_in_file(store, segment->aggregates) + held_in_file(store, segment->detail);
+    }
+    return bytes;
+}
+
 static bool keep_budget(struct store *store, struct usage *usage, int64_t now_us, struct error *err)
 {
     /* The rest is for what arrives before the next look. */
     int64_t allowed_bytes = store->config.max_disk_bytes / 100 * 85;
 
     store->over_disk_budget = false;
-    while (usage->bytes > allowed_bytes && !store->over_disk_budget) {
+    while (usage->bytes - held_by_readers(store) > allowed_bytes && !store->over_disk_budget) {
         int64_t before = usage->bytes;
 
         if (!evict(store, usage, now_us, err) || !shrink_open_files(store, now_us, err) || !measure(store, usage, err))
@@ -242,6 +261,7 @@ static bool keep_budget(struct store *store, struct usage *usage, int64_t now_us
         if (usage->bytes >= before)
             break;
     }
+    store->over_disk_budget |= usage->bytes > store->config.max_disk_bytes;
     return true;
 }
 

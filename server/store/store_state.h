@@ -10,7 +10,7 @@ enum {
     OVER_BUDGET_LABELS = 2,
 };
 
-#define OVER_DISK_BUDGET_MESSAGE "the last few minutes alone fill --max-disk; raise it"
+#define OVER_DISK_BUDGET_MESSAGE "--max-disk is filled by the last few minutes, or by what a long read holds; raise it"
 
 struct store {
     struct store_config config;

@@ -84,6 +84,19 @@ static void blobs_round_trip_and_no_part_passes_for_the_whole(void **state)
     tally_fini(&tally);
 }
 
+static void a_damaged_blob_does_not_size_the_tally(void **state)
+{
+    struct tally tally = {0};
+    struct buffer blob = {0};
+
+    (void)state;
+    buffer_put_varint(&blob, STACK_MAX_ID);
+    assert_false(tally_add_blob(&tally, buffer_span(&blob), 2));
+    assert_true(array_bytes(&tally.counts) < MIB);
+    tally_fini(&tally);
+    buffer_fini(&blob);
+}
+
 static void a_column_has_the_documented_bytes(void **state)
 {
     struct buffer column = {0};
@@ -259,6 +272,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_blob_has_the_documented_bytes),
         cmocka_unit_test(blobs_round_trip_and_no_part_passes_for_the_whole),
+        cmocka_unit_test(a_damaged_blob_does_not_size_the_tally),
         cmocka_unit_test(a_column_has_the_documented_bytes),
         cmocka_unit_test(columns_round_trip_and_fail_when_cut),
         cmocka_unit_test(detail_round_trips_and_fails_when_cut_or_changed),

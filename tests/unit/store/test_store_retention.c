@@ -1,4 +1,5 @@
 /* Time and disk: what goes, in which order, and what is refused. */
+#include "server/store/database.h"
 #include "tests/unit/store/rig.h"
 
 static void expect_refusal(struct rig *rig, int64_t time_us, const char *reason)
@@ -196,21 +197,27 @@ static void the_disk_budget_takes_detail_and_then_the_oldest_days(void **state)
     expect_refusal(rig, NOON_US - 6 * US_PER_DAY, "--max-disk");
 }
 
+static void store_five_minutes(struct rig *rig)
+{
+    struct fact facts[200];
+
+    for (size_t i = 0; i < COUNT_OF(facts); i++) {
+        facts[i] = fact_of("api", rig_text(rig, "f%zu", i), rig->now_us);
+        facts[i].count = UINT64_MAX >> 10;
+    }
+    rig_store(rig, facts, COUNT_OF(facts));
+    rig_settle(rig);
+    rig_wait(rig, 4 * MINUTE_US);
+}
+
 static void a_day_larger_than_the_budget_loses_its_start(void **state)
 {
     struct rig *rig = *state;
-    struct fact facts[200];
 
     rig->config.max_disk_bytes = 400 * KIB;
     rig_start(rig);
     for (int step = 0; step < 80; step++) {
-        for (size_t i = 0; i < COUNT_OF(facts); i++) {
-            facts[i] = fact_of("api", rig_text(rig, "f%zu", i), rig->now_us);
-            facts[i].count = UINT64_MAX >> 10;
-        }
-        rig_store(rig, facts, COUNT_OF(facts));
-        rig_settle(rig);
-        rig_wait(rig, 4 * MINUTE_US);
+        store_five_minutes(rig);
         assert_in_range(rig_status(rig).disk_bytes, 1, rig->config.max_disk_bytes);
     }
 
@@ -218,6 +225,35 @@ static void a_day_larger_than_the_budget_loses_its_start(void **state)
     forget_before(rig, rig_status(rig).removed_until_us);
     rig_expect(rig, (struct question){0});
     rig_expect_sound(rig);
+}
+
+/* As a backup does. Until it lets go, no cut makes the file any smaller. */
+static void a_long_reader_does_not_cost_the_day_its_data(void **state)
+{
+    struct rig *rig = *state;
+    struct error err;
+
+    rig->config.max_disk_bytes = 600 * KIB;
+    rig->config.detail_retention_us = 0;
+    rig_start(rig);
+    while (rig_status(rig).removed_until_us == 0)
+        store_five_minutes(rig);
+
+    int64_t removed_until_us = rig_status(rig).removed_until_us;
+    struct database *reader = database_open(rig_path(rig, TODAY).text, &segment_schema, DATABASE_READ, &err);
+    assert_ok(reader, &err);
+
+    for (int i = 0; i < 3; i++)
+        store_bulk(rig, "api", rig->now_us + i);
+    for (int i = 0; i < 4; i++)
+        rig_wait(rig, 2 * US_PER_SECOND);
+    assert_false(rig_status(rig).ready);
+    assert_true(rig_status(rig).removed_until_us < (removed_until_us + rig->now_us) / 2);
+
+    database_close(reader);
+    rig_wait(rig, SLOT_US);
+    assert_true(rig_status(rig).ready);
+    assert_in_range(rig_status(rig).disk_bytes, 1, rig->config.max_disk_bytes);
 }
 
 static void a_budget_that_minutes_fill_makes_collectors_wait(void **state)
@@ -271,6 +307,7 @@ int main(void)
         rig_test(no_detail_is_kept_if_none_is_wanted),
         rig_test(the_disk_budget_takes_detail_and_then_the_oldest_days),
         rig_test(a_day_larger_than_the_budget_loses_its_start),
+        rig_test(a_long_reader_does_not_cost_the_day_its_data),
         rig_test(a_budget_that_minutes_fill_makes_collectors_wait),
         rig_test(deleting_frees_the_disk_and_leaves_no_names),
     };
