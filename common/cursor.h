@@ -34,18 +34,14 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
         cursor->left--;
         return *cursor->next++;
     }
-    if (cursor->left >= 2 && cursor->next[1] < 0x80) {
-        uint64_t value = (cursor->next[0] & 0x7f) | (uint64_t)cursor->next[1] << 7;
 
-        cursor->left -= 2;
-        cursor->next += 2;
-        return value;
-    }
-    if (cursor->left >= 3 && cursor->next[2] < 0x80) {
-        uint64_t value = (cursor->next[0] & 0x7f) | (cursor->next[1] & 0x7fU) << 7 | (uint64_t)cursor->next[2] << 14;
+    /* Two bytes or three is a toss-up for the numbers in a large table, so that is not decided by a branch. */
+    if (cursor->left >= 3 && (cursor->next[1] & cursor->next[2]) < 0x80) {
+        size_t is_long = cursor->next[1] >> 7;
+        uint64_t value = (cursor->next[0] & 0x7fU) | (cursor->next[1] & 0x7fU) << 7 | cursor->next[2] * is_long << 14;
 
-        cursor->left -= 3;
-        cursor->next += 3;
+        cursor->left -= 2 + is_long;
+        cursor->next += 2 + is_long;
         return value;
     }
     return cursor_long_varint(cursor);

@@ -229,12 +229,10 @@ static bool is_node(const struct dictionary *dictionary, uint32_t id, uint32_t p
     return dictionary->nodes.items[id].parent == parent && dictionary->nodes.items[id].location == location;
 }
 
-uint32_t dictionary_add_node(struct dictionary *dictionary, uint32_t parent, uint32_t location)
+/* Kept apart, so that the common case saves no registers. */
+__attribute__((noinline)) static uint32_t find_or_add_node(struct dictionary *dictionary, uint32_t parent,
+                                                           uint32_t location)
 {
-    /* Stacks arrive as chains, so a node's first child usually lies right behind it: no hashing, no cache miss. */
-    if (parent + 1 < dictionary->nodes.count && is_node(dictionary, parent + 1, parent, location))
-        return parent + 1;
-
     struct hash_probe probe = begin_lookup(dictionary, &dictionary->node_index, hash_mix(parent, location));
     uint32_t id;
 
@@ -257,6 +255,15 @@ uint32_t dictionary_add_node(struct dictionary *dictionary, uint32_t parent, uin
     *array_push(&dictionary->nodes) = (struct node){.parent = parent, .location = location};
     index_node(dictionary, id);
     return id;
+}
+
+uint32_t dictionary_add_node(struct dictionary *dictionary, uint32_t parent, uint32_t location)
+{
+    /* Stacks arrive as chains, so a node's first child usually lies right behind it: no hashing, no cache miss. */
+    if (parent + 1 < dictionary->nodes.count && is_node(dictionary, parent + 1, parent, location))
+        return parent + 1;
+
+    return find_or_add_node(dictionary, parent, location);
 }
 
 /* The id that a lookup would try first, as far as two slots tell, or 0. */

@@ -4,14 +4,45 @@
 
 #define BLOCK_NODES 64
 #define GROUP 64
+#define PAGE_NUMBERS 1024
+
+static uint8_t *narrow_address(const struct narrow_numbers *numbers, uint32_t index)
+{
+    return numbers->pages.items[index / PAGE_NUMBERS] + (size_t)(index % PAGE_NUMBERS) * numbers->width;
+}
 
 /* Numbers are kept plus one, so that DICTIONARY_NO_ROOM is 0 and widens nothing. */
 static uint32_t narrow_get(const struct narrow_numbers *numbers, uint32_t index)
 {
     uint32_t word;
 
-    memcpy(&word, numbers->bytes + (size_t)index * numbers->width, sizeof word);
+    memcpy(&word, narrow_address(numbers, index), sizeof word);
     return (le32toh(word) & UINT32_MAX >> (32 - 8 * numbers->width)) - 1;
+}
+
+static void narrow_fini(struct narrow_numbers *numbers)
+{
+    for (size_t i = 0; i < numbers->pages.count; i++)
+        free(numbers->pages.items[i]);
+    array_fini(&numbers->pages);
+}
+
+static size_t narrow_bytes(const struct narrow_numbers *numbers)
+{
+    return (size_t)numbers->capacity * numbers->width + array_bytes(&numbers->pages);
+}
+
+/* The first page starts small, since most scopes of a busy host are. */
+static void narrow_grow(struct narrow_numbers *numbers)
+{
+    size_t page = numbers->capacity / PAGE_NUMBERS;
+
+    numbers->capacity += MIN(MAX(numbers->capacity, 16), PAGE_NUMBERS);
+    array_extend(&numbers->pages, page + 1);
+
+    /* A whole word is read and written, whatever the width. */
+    size_t bytes = (size_t)MIN(numbers->capacity, PAGE_NUMBERS) * numbers->width + sizeof(uint32_t);
+    numbers->pages.items[page] = memory_resize(numbers->pages.items[page], bytes, 1);
 }
 
 static void narrow_push(struct narrow_numbers *numbers, uint32_t number);
@@ -22,7 +53,7 @@ static void narrow_widen(struct narrow_numbers *numbers)
 
     for (uint32_t i = 0; i < numbers->count; i++)
         narrow_push(&wider, narrow_get(numbers, i));
-    free(numbers->bytes);
+    narrow_fini(numbers);
     *numbers = wider;
 }
 
@@ -32,14 +63,9 @@ static void narrow_push(struct narrow_numbers *numbers, uint32_t number)
 
     while (numbers->width == 0 || (uint64_t)(number + 1) >> 8 * numbers->width != 0)
         narrow_widen(numbers);
-
-    /* A whole word is read and written, whatever the width. Growth is slow, since spare room counts too. */
-    size_t offset = (size_t)numbers->count++ * numbers->width;
-    if (offset + sizeof word > numbers->capacity_bytes) {
-        numbers->capacity_bytes = offset + offset / 8 + 32;
-        numbers->bytes = memory_resize(numbers->bytes, numbers->capacity_bytes, 1);
-    }
-    memcpy(numbers->bytes + offset, &word, sizeof word);
+    if (numbers->count == numbers->capacity)
+        narrow_grow(numbers);
+    memcpy(narrow_address(numbers, numbers->count++), &word, sizeof word);
 }
 
 static uint32_t look_up(const struct narrow_numbers *numbers, uint32_t theirs)
@@ -49,18 +75,18 @@ static uint32_t look_up(const struct narrow_numbers *numbers, uint32_t theirs)
 
 void renumbering_fini(struct renumbering *renumbering)
 {
-    free(renumbering->strings.bytes);
-    free(renumbering->modules.bytes);
-    free(renumbering->locations.bytes);
-    free(renumbering->chain_ends.bytes);
+    narrow_fini(&renumbering->strings);
+    narrow_fini(&renumbering->modules);
+    narrow_fini(&renumbering->locations);
+    narrow_fini(&renumbering->chain_ends);
     array_fini(&renumbering->blocks);
     *renumbering = (struct renumbering){0};
 }
 
 size_t renumbering_bytes(const struct renumbering *renumbering)
 {
-    return renumbering->strings.capacity_bytes + renumbering->modules.capacity_bytes +
-           renumbering->locations.capacity_bytes + renumbering->chain_ends.capacity_bytes +
+    return narrow_bytes(&renumbering->strings) + narrow_bytes(&renumbering->modules) +
+           narrow_bytes(&renumbering->locations) + narrow_bytes(&renumbering->chain_ends) +
            array_bytes(&renumbering->blocks);
 }
 
@@ -86,7 +112,7 @@ static void resolve_group(const struct renumbering *renumbering, const struct no
 
         chains[i] = block->first_chain + (uint32_t)__builtin_popcountll(block->ends & (((uint64_t)1 << place) - 1));
         climbs[i] = __builtin_ctzll(block->ends >> place);
-        __builtin_prefetch(ends->bytes + (size_t)chains[i] * ends->width);
+        __builtin_prefetch(narrow_address(ends, chains[i]));
     }
     for (size_t i = 0; i < count; i++) {
         nodes[i] = narrow_get(ends, chains[i]);

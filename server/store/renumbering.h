@@ -14,9 +14,10 @@
 
 #include "schema/dictionary.h"
 
+/* In pages, because thousands of arrays that all grow at once leave holes in the heap that none of them fits. */
 struct narrow_numbers {
-    uint8_t *bytes;
-    size_t capacity_bytes;
+    ARRAY(uint8_t *) pages;
+    uint32_t capacity;
     uint32_t count;
     uint32_t width;
 };
