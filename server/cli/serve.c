@@ -15,6 +15,8 @@
 
 #define MAX_DISK_DEFAULT_CAP (100 * GIB)
 #define MAX_DISK_LEAST (64 * MIB)
+/* A seal, a rollup and a cut each pass through a log, which takes this much however small the budget is. */
+#define SPARE_DISK_BYTES (16 * MIB)
 /* Larger tables would save a fleet few definitions, and a small footprint is worth more. */
 #define TABLE_BYTES_CAP (128 * MIB)
 
@@ -199,7 +201,7 @@ static bool serve(struct settings *settings, struct error *err)
 
 int command_serve(int argc, char **argv)
 {
-    struct settings settings = {0};
+    struct settings settings = {.store.spare_disk_bytes = SPARE_DISK_BYTES};
     struct store_config *store = &settings.store;
     const struct option_spec specs[] = {
         {"data", 0, OPTION_TEXT, &store->directory, "DIR", DEFAULT_DATA_DIR, .help = "Where profiles are kept"},

@@ -262,9 +262,12 @@ static enum store_verdict add_batch(struct store *store, struct segment *segment
     /* All definitions first: they can still be refused, and must leave no samples behind if they are. */
     for (size_t i = 0; i < batch->part_count; i++) {
         struct appending a = begin_part(store, segment, source, &batch->parts[i], now_us);
+        size_t bytes_before = a.service->bytes;
         bool ok = add_definitions(&a, err);
 
+        /* On disk, definitions take less than a quarter of what they do in memory. */
         segment_account(segment, a.service);
+        store->bytes_since_upkeep += (a.service->bytes - bytes_before) / 4;
         if (!ok)
             return err->code == ERROR_LIMIT ? STORE_REFUSED : STORE_RETRY;
     }

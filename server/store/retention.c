@@ -250,7 +250,7 @@ static int64_t held_by_readers(const struct store *store)
 static bool keep_budget(struct store *store, struct usage *usage, int64_t now_us, struct error *err)
 {
     /* The rest is for what arrives before the next look. */
-    int64_t allowed_bytes = store->config.max_disk_bytes / 100 * 85;
+    int64_t allowed_bytes = store->config.max_disk_bytes / 100 * 85 - store->config.spare_disk_bytes;
 
     store->over_disk_budget = false;
     while (usage->bytes - held_by_readers(store) > allowed_bytes && !store->over_disk_budget) {

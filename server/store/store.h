@@ -18,9 +18,10 @@ struct store_config {
     int64_t retention_us;
     int64_t detail_retention_us; /* 0 keeps no detail. */
     int64_t max_disk_bytes;
-    int64_t max_series;      /* In one day. */
-    size_t dictionary_bytes; /* Memory for the stacks of all services. */
-    size_t chore_bytes;      /* Memory for one chore. */
+    int64_t spare_disk_bytes; /* Part of that, kept free. */
+    int64_t max_series;       /* In one day. */
+    size_t dictionary_bytes;  /* Memory for the stacks of all services. */
+    size_t chore_bytes;       /* Memory for one chore. */
 };
 
 struct store;

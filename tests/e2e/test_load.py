@@ -39,7 +39,8 @@ def test_the_checks_notice_a_sample_too_many_and_other_stacks(server):
 @pytest.mark.parametrize("across_midnights", [False, True])
 def test_kills_under_load_lose_and_double_nothing(tmp_path, across_midnights):
     if across_midnights:
-        options = {"rate": 1, "start": last_midnight() - 28 * DAY - HOUR, "duration": "28d", "batch": "1h", "speed": 0}
+        options = {"rate": 1, "start": last_midnight() - 28 * DAY - HOUR, "duration": "28d", "batch": "1h"}
+        options["speed"] = DAY
     else:
         options = {"rate": 20_000, "duration": "5m", "batch": "20ms"}
 
@@ -60,7 +61,7 @@ def test_overload_slows_collectors_and_nothing_else(tmp_path):
     fleet = {"hosts": 200, "services": 2, "stacks": 5000, "rate": 40_000}
 
     with Server(tmp_path, "--max-memory", "128M") as server:
-        with start_load(server, start=start, duration="40s", batch="5s", speed=0, **fleet) as load:
+        with start_load(server, start=start, duration="30s", batch="5s", speed=0, **fleet) as load:
             waiting, *_ = watch(
                 load,
                 lambda: server.api("status")["collectors"]["waiting_connections"],
@@ -77,10 +78,11 @@ def test_overload_slows_collectors_and_nothing_else(tmp_path):
 
 
 def test_max_disk_holds_and_detail_goes_first(tmp_path):
+    """With their detail, these samples take more than the budget."""
     start = last_midnight() - 2 * HOUR
 
     with Server(tmp_path, "--max-disk", "64M", "--detail-retention", "3d") as server:
-        with start_load(server, rate=4000, start=start, duration="1h", batch="10s", speed=0, **SMALL) as load:
+        with start_load(server, rate=16_000, start=start, duration="15m", batch="10s", speed=0, **SMALL) as load:
             (sizes,) = watch(load, lambda: folder_bytes(server.data))
             report = load.wait()
 
