@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/queue.h>
 
 #include "common/hash.h"
 #include "common/log.h"
@@ -10,36 +9,33 @@
 #include "server/api/deletion.h"
 #include "server/api/live.h"
 #include "server/api/routes.h"
+#include "server/api/workers.h"
 
-#define RUNNING_MAX (API_CONCURRENT_QUERIES - 1)
 #define WAITING_MAX 512
+/* A deletion goes on after its client has left, so the number of connections does not bound them. */
+#define DELETIONS_MAX 64
 
 struct exchange {
+    struct worker_job job;
     struct api *api;
     struct http_request *request;
     const struct route *route;
-    struct call *call;
-    uv_work_t work;
-    STAILQ_ENTRY(exchange) in_waiting;
 };
 
 struct api {
-    uv_loop_t *loop;
     const struct api_context *context;
+    struct workers workers;
     struct live *live;
-    STAILQ_HEAD(, exchange) waiting;
-    size_t waiting_count;
-    size_t running_count;
+    size_t deletion_count;
 };
 
 struct api *api_open(uv_loop_t *loop, const struct api_context *context)
 {
     struct api *api = memory_new(1, sizeof *api);
 
-    api->loop = loop;
     api->context = context;
-    api->live = live_open(loop, context);
-    STAILQ_INIT(&api->waiting);
+    workers_init(&api->workers, loop, API_CONCURRENT_QUERIES - 1);
+    api->live = live_open(loop, context, &api->workers);
     return api;
 }
 
@@ -60,10 +56,10 @@ void api_note_data(void *api, struct span service)
     live_note_data(((struct api *)api)->live, service);
 }
 
-static void respond(void *context)
+static void respond(struct worker_job *job)
 {
-    struct exchange *exchange = context;
-    struct call *call = exchange->call;
+    struct exchange *exchange = (struct exchange *)job;
+    struct call *call = job->call;
 
     if (call->status == 500)
         log_error("%s: %s", exchange->route->path, call->err.message);
@@ -79,37 +75,11 @@ static void respond(void *context)
     free(exchange);
 }
 
-static void run_on_worker(uv_work_t *work)
+static void turn_away(struct exchange *exchange, int count, const char *what)
 {
-    struct exchange *exchange = work->data;
-
-    call_run(exchange->call, exchange->route->handler);
-}
-
-static void start_waiting(struct api *api);
-
-static void finish_on_loop(uv_work_t *work, int status)
-{
-    struct exchange *exchange = work->data;
-    struct api *api = exchange->api;
-
-    (void)status;
-    api->running_count--;
-    respond(exchange);
-    start_waiting(api);
-}
-
-static void start_waiting(struct api *api)
-{
-    while (api->running_count < RUNNING_MAX && !STAILQ_EMPTY(&api->waiting)) {
-        struct exchange *exchange = STAILQ_FIRST(&api->waiting);
-
-        STAILQ_REMOVE_HEAD(&api->waiting, in_waiting);
-        api->waiting_count--;
-        api->running_count++;
-        exchange->work.data = exchange;
-        uv_queue_work(api->loop, &exchange->work, run_on_worker, finish_on_loop);
-    }
+    error_set(&exchange->job.call->err, ERROR_UNAVAILABLE, "%d %s are waiting already; try again", count, what);
+    call_answer_error(exchange->job.call);
+    respond(&exchange->job);
 }
 
 static void cancel(void *call)
@@ -117,19 +87,32 @@ static void cancel(void *call)
     ((struct call *)call)->deadline.cancelled = true;
 }
 
-static void queue_for_worker(struct api *api, struct exchange *exchange)
+static void start_query(struct api *api, struct exchange *exchange)
 {
-    if (api->waiting_count == WAITING_MAX) {
-        error_set(&exchange->call->err, ERROR_UNAVAILABLE, "%d queries are waiting already; try again", WAITING_MAX);
-        call_answer_error(exchange->call);
-        respond(exchange);
+    if (api->workers.waiting_count >= WAITING_MAX) {
+        turn_away(exchange, WAITING_MAX, "queries");
         return;
     }
+    http_on_abandon(exchange->request, cancel, exchange->job.call);
+    workers_submit(&api->workers, &exchange->job);
+}
 
-    http_on_abandon(exchange->request, cancel, exchange->call);
-    STAILQ_INSERT_TAIL(&api->waiting, exchange, in_waiting);
-    api->waiting_count++;
-    start_waiting(api);
+static void finish_deletion(void *context)
+{
+    struct exchange *exchange = context;
+
+    exchange->api->deletion_count--;
+    respond(&exchange->job);
+}
+
+static void start_deletion(struct api *api, struct exchange *exchange)
+{
+    if (api->deletion_count == DELETIONS_MAX) {
+        turn_away(exchange, DELETIONS_MAX, "deletions");
+        return;
+    }
+    api->deletion_count++;
+    deletion_start(exchange->job.call, finish_deletion, exchange);
 }
 
 static void follow_route(struct api *api, struct http_request *request, const struct route *route, struct span argument)
@@ -143,21 +126,22 @@ static void follow_route(struct api *api, struct http_request *request, const st
     }
 
     struct exchange *exchange = memory_new(1, sizeof *exchange);
-    *exchange = (struct exchange){.api = api, .request = request, .route = route};
-    exchange->call = call_new(api->context, http_parameters(request));
+    struct call *call = call_new(api->context, http_parameters(request));
+
+    *exchange = (struct exchange){{.call = call, .handler = route->handler, .done = respond}, api, request, route};
     if (argument.len > 0)
-        exchange->call->path_argument = memory_format("%.*s", SPAN_FORMAT(argument));
+        call->path_argument = memory_format("%.*s", SPAN_FORMAT(argument));
 
     if (route->kind == ROUTE_WORKER) {
-        queue_for_worker(api, exchange);
+        start_query(api, exchange);
         return;
     }
 
-    call_run(exchange->call, route->handler);
-    if (route->kind == ROUTE_DELETE && exchange->call->status == 200)
-        deletion_start(exchange->call, respond, exchange);
+    call_run(call, route->handler);
+    if (route->kind == ROUTE_DELETE && call->status == 200)
+        start_deletion(api, exchange);
     else
-        respond(exchange);
+        respond(&exchange->job);
 }
 
 static void serve_asset(struct http_request *request, const struct asset *asset)

@@ -4,7 +4,7 @@
 #include "server/api/call.h"
 #include "server/http/http.h"
 
-/* Two for REST and one for live views. Each may take the context's `query_bytes`. */
+/* One for quick live views, and two for all else. Each may take the context's `query_bytes`. */
 #define API_CONCURRENT_QUERIES 3
 
 struct api;

@@ -84,6 +84,15 @@ void call_run(struct call *call, call_handler *handler)
         call_answer_error(call);
 }
 
+bool call_has_room(struct call *call)
+{
+    size_t max_bytes = query_answer_bytes(&call->query);
+
+    return call->body.len <= max_bytes ||
+           error_set(&call->err, ERROR_LIMIT, "the answer is larger than %zu MB; ask for less, or raise --max-memory",
+                     max_bytes / MIB);
+}
+
 const char *call_text(const struct call *call, const char *name)
 {
     const char *text = http_find_parameter(&call->parameters, name, 0);
@@ -183,7 +192,10 @@ bool call_parse_selector(struct call *call, const char *name, struct selector *s
     const char *text = call_text(call, name);
     size_t offset;
 
-    return selector_parse(selector, text ? text : "", &offset, &call->err) || call_reject_at(call, name, offset);
+    if (!selector_parse(selector, text ? text : "", &offset, &call->err))
+        return call_reject_at(call, name, offset);
+    selector_set_deadline(selector, &call->deadline);
+    return true;
 }
 
 static bool parse_transforms(struct call *call)

@@ -52,6 +52,9 @@ void call_run(struct call *call, call_handler *handler);
 /* Turns `err` into the answer. */
 void call_answer_error(struct call *call);
 
+/* Fails once a query's answer has outgrown its part of the memory. Ask after each name: one may take 100 KB. */
+bool call_has_room(struct call *call);
+
 /* NULL if it is absent or empty. */
 const char *call_text(const struct call *call, const char *name);
 /* Blames `err` on a parameter, which makes it a 400. Gives false. */

@@ -3,6 +3,7 @@
 #include "common/json.h"
 #include "common/log.h"
 #include "server/api/routes.h"
+#include "server/http/http.h"
 
 struct deletion_job {
     struct writer_job job;
@@ -13,17 +14,34 @@ struct deletion_job {
     void *context;
 };
 
+/* A query may ignore what it does not know. Here, a misspelt or empty limit would delete more than was meant. */
+static bool check_parameters(struct call *call)
+{
+    for (size_t at = 0; at < call->parameters.len;) {
+        const char *name = (const char *)call->parameters.data + at;
+        const char *value = strchr(name, '\0') + 1;
+
+        if (strcmp(name, "query") != 0 && strcmp(name, "type") != 0)
+            error_set(&call->err, ERROR_INVALID,
+                      "whole series are deleted, over all time, so only query and type can be given");
+        else if (http_find_parameter(&call->parameters, name, 1))
+            error_set(&call->err, ERROR_INVALID, "it is given more than once");
+        else if (strcmp(name, "type") == 0 && !*value)
+            error_set(&call->err, ERROR_INVALID, "it is empty; leave it out to delete every type");
+
+        if (call->err.code != ERROR_NONE)
+            return call_reject(call, name);
+        at += strlen(name) + strlen(value) + 2;
+    }
+    return true;
+}
+
 bool route_delete(struct call *call)
 {
-    static const char *const narrowing[] = {"from", "until", "exact", "transform"};
+    /* A deletion that has begun is finished, however long it takes. */
+    call->deadline.at_ms = 0;
 
-    for (size_t i = 0; i < COUNT_OF(narrowing); i++) {
-        if (call_text(call, narrowing[i])) {
-            error_set(&call->err, ERROR_INVALID, "whole series are deleted, over all time, so this cannot be given");
-            return call_reject(call, narrowing[i]);
-        }
-    }
-    if (!call_parse_query(call))
+    if (!check_parameters(call) || !call_parse_query(call))
         return false;
     if (call->selector.matchers.count > 0)
         return true;

@@ -103,10 +103,12 @@ static void put_head(struct buffer *out, const struct diff *diff, const struct d
     json_end_object(out);
 }
 
-static void put_side_sums(struct buffer *out, const char *self_key, const char *total_key, const struct tree_view *view,
+static bool put_side_sums(struct call *call, const char *self_key, const char *total_key, const struct tree_view *view,
                           const struct profile *profile)
 {
-    struct view_sums *sums = tree_view_project(view, &profile->tree);
+    struct buffer *out = &call->body;
+    struct view_sums *sums = memory_new(view->nodes.count, sizeof *sums);
+    bool ok = tree_view_project(view, &profile->tree, sums, &call->deadline, &call->err);
 
     json_begin_array(out, self_key);
     for (size_t i = 0; i < view->nodes.count; i++)
@@ -118,6 +120,7 @@ static void put_side_sums(struct buffer *out, const char *self_key, const char *
         answer_put_weight(out, NULL, &profile->summary, sums[i].total.weight);
     json_end_array(out);
     free(sums);
+    return ok;
 }
 
 static bool put_tree(struct call *call, const struct diff *diff, const struct view_request *request)
@@ -129,12 +132,10 @@ static bool put_tree(struct call *call, const struct diff *diff, const struct vi
     bool ok = tree_view_build(&view, &merged, request, &call->deadline, &call->err);
     call_tree_fini(&merged);
 
-    if (ok) {
-        answer_begin_nodes(&call->body, &view, &diff->frames, NULL);
-        put_side_sums(&call->body, "self", "total", &view, &diff->profiles[SIDE_TARGET]);
-        put_side_sums(&call->body, "base_self", "base_total", &view, &diff->profiles[SIDE_BASE]);
-        json_end_object(&call->body);
-    }
+    ok = ok && answer_begin_nodes(call, &view, &diff->frames, NULL) &&
+         put_side_sums(call, "self", "total", &view, &diff->profiles[SIDE_TARGET]) &&
+         put_side_sums(call, "base_self", "base_total", &view, &diff->profiles[SIDE_BASE]);
+    json_end_object(&call->body);
     tree_view_fini(&view);
     return ok;
 }
@@ -144,6 +145,7 @@ static bool keep_matches(struct call *call, struct diff *diff, struct pattern *p
 {
     size_t kept = 0;
 
+    pattern_set_deadline(pattern, &call->deadline);
     diff->significant_count = 0;
     for (size_t i = 0; i < diff->functions.count; i++) {
         const struct function_change *function = &diff->functions.items[i];
@@ -153,7 +155,7 @@ static bool keep_matches(struct call *call, struct diff *diff, struct pattern *p
             diff->functions.items[kept++] = *function;
         }
         if (!pattern_check(pattern, &call->err))
-            return call_reject(call, "search");
+            return call->err.code == ERROR_INVALID && call_reject(call, "search");
         if (!deadline_check(&call->deadline, &call->err))
             return false;
     }
@@ -175,7 +177,7 @@ static bool answer_diff(struct call *call, const struct diff_call *d)
         json_integer(out, "function_count", diff.functions.count);
         json_integer(out, "significant_count", diff.significant_count);
         json_begin_array(out, "functions");
-        for (size_t i = 0; i < MIN(diff.functions.count, (size_t)d->limit); i++)
+        for (size_t i = 0; i < MIN(diff.functions.count, (size_t)d->limit) && call_has_room(call); i++)
             put_function(out, &diff, &diff.functions.items[i]);
         json_end_array(out);
         ok = put_tree(call, &diff, &d->view);

@@ -20,7 +20,8 @@ static bool write_folded(struct profile_call *read)
 
     call->content_type = "text/plain; charset=utf-8";
     call->file_name = "profile.folded";
-    return folded_write(&read->profile, read->search.matches, call->query.memory_bytes / 2, &call->body, &call->err);
+    return folded_write(&read->profile, read->search.matches, query_answer_bytes(&call->query), &call->body,
+                        &call->err);
 }
 
 static bool put_asset(struct call *call, const char *before, const char *name, const char *after)
@@ -52,9 +53,9 @@ static bool write_report(struct profile_call *read, size_t max_nodes)
     buffer_put_text(out, "<div id=\"app\"></div>\n<script type=\"application/json\" id=\"report-data\">{");
     json_text(out, "query", call_text(call, "query"));
     if (!answer_put_tree(read, "tree", &(struct view_request){.max_nodes = max_nodes}) ||
-        !answer_put_tree(read, "inverted", &(struct view_request){.max_nodes = max_nodes, .inverted = true}))
+        !answer_put_tree(read, "inverted", &(struct view_request){.max_nodes = max_nodes, .inverted = true}) ||
+        !answer_put_top(read, "top", BY_TOTAL, REPORT_FUNCTIONS))
         return false;
-    answer_put_top(read, "top", BY_TOTAL, REPORT_FUNCTIONS);
     return put_asset(call, "}</script>\n<script>", "/report.js", "</script>\n</html>\n");
 }
 

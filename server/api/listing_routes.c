@@ -18,13 +18,13 @@ static bool answer_listing(struct call *call, struct listing *listing, bool was_
         answer_put_range(out, &call->query, &listing->notes);
         answer_put_warnings(out, &call->query, &listing->notes, listing->is_cut);
         json_begin_array(out, key);
-        for (size_t i = 0; i < listing->entries.count;)
+        for (size_t i = 0; i < listing->entries.count && call_has_room(call);)
             i += put(out, listing, i);
         json_end_array(out);
         json_end_object(out);
     }
     listing_fini(listing);
-    return was_read || call_read_failed(call);
+    return was_read ? call_has_room(call) : call_read_failed(call);
 }
 
 static void put_type_fields(struct buffer *out, const struct listing_entry *entry)

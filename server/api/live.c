@@ -10,6 +10,8 @@
 #define PAUSE_FACTOR 3
 /* Without new data an answer still changes, as its range moves on or data is deleted. */
 #define REFRESH_MS 10000
+/* A query that took longer is slow. One that is not yet known to be is stopped at twice this, and starts again. */
+#define QUICK_MS 500
 /* Of one query's memory, for the answers that wait for slow viewers. */
 #define KEPT_SHARE 8
 
@@ -29,12 +31,20 @@ struct channel {
     struct call *question; /* Never run: it holds the parameters, and a selector for the loop's thread. */
 
     bool has_news;
+    bool is_slow;
     uint64_t rested_ms;
-    uint64_t started_ms;
 
     struct buffer answer; /* Kept only while some viewer has yet to be sent it. */
     uint64_t answer_hash;
     uint64_t version;
+};
+
+/* Runs one query at a time. */
+struct lane {
+    struct worker_job job; /* Its call is NULL while the lane is free. */
+    struct live *live;
+    struct workers *workers;
+    struct channel *channel; /* NULL if it was left meanwhile. */
 };
 
 struct live {
@@ -45,11 +55,9 @@ struct live {
     size_t kept_bytes;
     bool is_closing;
 
-    /* One query at a time, which leaves the other workers to REST. */
-    uv_work_t work;
-    struct call *call;
-    call_handler *handler;
-    struct channel *running; /* NULL if it was left meanwhile. */
+    struct workers own_worker;
+    struct lane quick;
+    struct lane slow;
 };
 
 static void schedule(struct live *live);
@@ -80,51 +88,65 @@ static void offer_answer(struct channel *channel)
         drop_answer(channel);
 }
 
-static void run_query(uv_work_t *work)
+static void take_answer(struct channel *channel, struct buffer *body)
 {
-    struct live *live = work->data;
+    uint64_t hash = hash_bytes(buffer_span(body), 0);
 
-    call_run(live->call, live->handler);
+    channel->version += hash != channel->answer_hash;
+    channel->answer_hash = hash;
+    drop_answer(channel);
+    channel->answer = *body;
+    channel->live->kept_bytes += body->len;
+    *body = (struct buffer){0};
+    offer_answer(channel);
 }
 
-static void finish_query(uv_work_t *work, int status)
+static struct lane *lane_of(const struct channel *channel)
 {
-    struct live *live = work->data;
-    struct channel *channel = live->running;
-    uint64_t now_ms = uv_now(work->loop);
+    return channel->is_slow ? &channel->live->slow : &channel->live->quick;
+}
 
-    (void)status;
-    if (channel) {
-        uint64_t hash = hash_bytes(buffer_span(&live->call->body), 0);
+static void finish_query(struct worker_job *job)
+{
+    struct lane *lane = (struct lane *)job;
+    struct live *live = lane->live;
+    struct channel *channel = lane->channel;
 
-        channel->version += hash != channel->answer_hash;
-        channel->answer_hash = hash;
-        drop_answer(channel);
-        channel->answer = live->call->body;
-        live->kept_bytes += channel->answer.len;
-        live->call->body = (struct buffer){0};
-
-        channel->rested_ms = now_ms + MAX(LEAST_PAUSE_MS, PAUSE_FACTOR * (now_ms - channel->started_ms));
-        offer_answer(channel);
+    if (channel && lane == &live->quick && job->call->err.code == ERROR_CANCELLED) {
+        channel->is_slow = channel->has_news = true;
+    } else if (channel) {
+        channel->is_slow = job->took_ms > QUICK_MS;
+        channel->rested_ms = uv_now(live->timer.loop) + (uint64_t)MAX(LEAST_PAUSE_MS, PAUSE_FACTOR * job->took_ms);
+        take_answer(channel, &job->call->body);
     }
 
-    call_free(live->call);
-    live->call = NULL;
-    live->running = NULL;
+    call_free(job->call);
+    job->call = NULL;
+    lane->channel = NULL;
     schedule(live);
 }
 
 static void start_query(struct live *live, struct channel *channel)
 {
+    struct lane *lane = lane_of(channel);
+    struct call *call = call_new(live->context, buffer_span(&channel->question->parameters));
+
     TAILQ_REMOVE(&live->channels, channel, in_turn);
     TAILQ_INSERT_TAIL(&live->channels, channel, in_turn);
     channel->has_news = false;
-    channel->started_ms = uv_now(live->timer.loop);
+    if (!channel->is_slow)
+        call->deadline.at_ms = MIN(call->deadline.at_ms, clock_monotonic_ms() + 2 * QUICK_MS);
 
-    live->running = channel;
-    live->handler = channel->handler;
-    live->call = call_new(live->context, buffer_span(&channel->question->parameters));
-    uv_queue_work(live->timer.loop, &live->work, run_query, finish_query);
+    lane->channel = channel;
+    lane->job = (struct worker_job){.call = call, .handler = channel->handler, .done = finish_query};
+    workers_submit(lane->workers, &lane->job);
+}
+
+static void cancel_query(struct lane *lane)
+{
+    if (lane->job.call)
+        lane->job.call->deadline.cancelled = true;
+    lane->channel = NULL;
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -137,17 +159,19 @@ static void schedule(struct live *live)
     uint64_t now_ms = uv_now(live->timer.loop);
     uint64_t next_ms = now_ms + REFRESH_MS;
 
-    if (live->call || live->is_closing)
+    if (live->is_closing)
         return;
 
-    for (struct channel *channel = TAILQ_FIRST(&live->channels); channel; channel = TAILQ_NEXT(channel, in_turn)) {
+    for (struct channel *channel = TAILQ_FIRST(&live->channels), *next; channel; channel = next) {
         uint64_t due_ms = channel->rested_ms + (channel->has_news ? 0 : REFRESH_MS);
 
-        if (due_ms <= now_ms) {
+        next = TAILQ_NEXT(channel, in_turn);
+        if (lane_of(channel)->job.call)
+            continue;
+        if (due_ms <= now_ms)
             start_query(live, channel);
-            return;
-        }
-        next_ms = MIN(next_ms, due_ms);
+        else
+            next_ms = MIN(next_ms, due_ms);
     }
     uv_timer_start(&live->timer, on_timer, next_ms - now_ms, 0);
 }
@@ -197,10 +221,8 @@ static void on_closed(void *context)
     if (!LIST_EMPTY(&channel->viewers))
         return;
 
-    if (live->running == channel) {
-        live->call->deadline.cancelled = true;
-        live->running = NULL;
-    }
+    if (lane_of(channel)->channel == channel)
+        cancel_query(lane_of(channel));
     TAILQ_REMOVE(&live->channels, channel, in_turn);
     live->channel_count--;
     call_free(channel->question);
@@ -260,12 +282,15 @@ void live_add_viewer(struct live *live, struct http_request *request, call_handl
     schedule(live);
 }
 
-struct live *live_open(uv_loop_t *loop, const struct api_context *context)
+struct live *live_open(uv_loop_t *loop, const struct api_context *context, struct workers *shared)
 {
     struct live *live = memory_new(1, sizeof *live);
 
     live->context = context;
-    live->timer.data = live->work.data = live;
+    live->timer.data = live;
+    live->quick = (struct lane){.live = live, .workers = &live->own_worker};
+    live->slow = (struct lane){.live = live, .workers = shared};
+    workers_init(&live->own_worker, loop, 1);
     TAILQ_INIT(&live->channels);
     uv_timer_init(loop, &live->timer);
     return live;
@@ -274,8 +299,8 @@ struct live *live_open(uv_loop_t *loop, const struct api_context *context)
 void live_close(struct live *live)
 {
     live->is_closing = true;
-    if (live->call)
-        live->call->deadline.cancelled = true;
+    cancel_query(&live->quick);
+    cancel_query(&live->slow);
     uv_close((uv_handle_t *)&live->timer, NULL);
 }
 

@@ -2,15 +2,18 @@
  * Live answers. Viewers who ask the same share a channel, which runs their query once for all of them, and only when
  * a service that it selects has gained data. A viewer is sent the newest answer when it has taken the one before, so
  * a slow one skips updates and holds up nobody.
+ *
+ * Nor does a slow query. Quick ones take turns on a worker of their own, and the others in the queue of REST's.
  */
 #pragma once
 
-#include "server/api/call.h"
+#include "server/api/workers.h"
 #include "server/http/http.h"
 
 struct live;
 
-struct live *live_open(uv_loop_t *loop, const struct api_context *context);
+/* Borrows `shared`, for the slow queries. */
+struct live *live_open(uv_loop_t *loop, const struct api_context *context, struct workers *shared);
 void live_close(struct live *live);
 /* Call once the loop has run dry. */
 void live_free(struct live *live);

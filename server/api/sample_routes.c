@@ -7,11 +7,12 @@
 #define DEFAULT_EVENTS 10000
 #define EVENTS_LIMIT 100000
 
-static void put_stacks(struct buffer *out, const struct call_tree *tree)
+static void put_stacks(struct call *call, const struct call_tree *tree)
 {
+    struct buffer *out = &call->body;
     struct frame_list list = answer_begin_frames(out, tree->frames, NULL);
 
-    for (size_t id = 1; id < tree->nodes.count; id++)
+    for (size_t id = 1; id < tree->nodes.count && call_has_room(call); id++)
         answer_list_frame(out, &list, tree->nodes.items[id].frame);
     json_end_array(out);
 
@@ -73,10 +74,10 @@ bool route_samples(struct call *call)
         json_begin_object(out, NULL);
         answer_put_summary(out, &call->query, &sequence.summary, &sequence.frames);
         json_bool(out, "is_cut", sequence.is_cut);
-        put_stacks(out, &sequence.tree);
+        put_stacks(call, &sequence.tree);
         put_events(out, sequence.events.items, sequence.events.count);
         json_end_object(out);
     }
     sequence_fini(&sequence);
-    return ok;
+    return ok && call_has_room(call);
 }

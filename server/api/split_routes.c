@@ -57,6 +57,14 @@ static bool parse_dimension(struct call *call, bool is_required, struct split_re
     return call_reject(call, "by");
 }
 
+static bool parse_limit(struct call *call, int64_t limit, struct split_request *request)
+{
+    bool ok = call_integer(call, "limit", 1, INT32_MAX, &limit);
+
+    request->limit = (size_t)limit;
+    return ok;
+}
+
 static bool read_split(struct call *call, const struct query *query, const struct split_request *request,
                        struct split *split)
 {
@@ -105,16 +113,16 @@ static void put_group(struct buffer *out, const struct split *split, const struc
     buffer_fini(&narrowing);
 }
 
-static void put_groups(struct call *call, const struct split *split, const struct split_request *request, size_t limit)
+static void put_groups(struct call *call, const struct split *split, const struct split_request *request)
 {
     struct buffer *out = &call->body;
-    size_t shown = MIN(split->groups.count, limit);
+    size_t shown = MIN(split->groups.count, request->limit);
     struct split_line rest = split_rest(split, shown);
 
     json_text(out, "by", call_text(call, "by"));
-    json_integer(out, "group_count", split->groups.count);
+    json_integer(out, "group_count", split->group_count);
     json_begin_array(out, "groups");
-    for (size_t i = 0; i < shown; i++)
+    for (size_t i = 0; i < shown && call_has_room(call); i++)
         put_group(out, split, request, &split->groups.items[i]);
     json_end_array(out);
 
@@ -142,17 +150,16 @@ bool route_timeline(struct call *call)
     struct function_key function = function_key_of(call_text(call, "function"));
     struct split_request request = {.function = function.name.len ? &function : NULL};
     struct buffer *out = &call->body;
-    int64_t limit = TIMELINE_GROUPS;
     struct split split;
 
     if (!call_parse_query(call) || !parse_step(call, TIMELINE_STEPS, &request) ||
-        !parse_dimension(call, false, &request) || !call_integer(call, "limit", 1, INT32_MAX, &limit) ||
+        !parse_dimension(call, false, &request) || !parse_limit(call, TIMELINE_GROUPS, &request) ||
         !read_split(call, &call->query, &request, &split))
         return false;
 
     begin_answer(call, &split);
     if (request.dimension != BY_NOTHING)
-        put_groups(call, &split, &request, (size_t)limit);
+        put_groups(call, &split, &request);
     if (request.function) {
         json_begin_object(out, "function");
         json_span(out, "name", function_key_name(&function, &split.frames));
@@ -162,24 +169,23 @@ bool route_timeline(struct call *call)
     }
     json_end_object(out);
     split_fini(&split);
-    return true;
+    return call_has_room(call);
 }
 
 bool route_breakdown(struct call *call)
 {
     struct split_request request = {0};
-    int64_t limit = BREAKDOWN_GROUPS;
     struct split split;
 
     if (!call_parse_query(call) || !parse_dimension(call, true, &request) ||
-        !call_integer(call, "limit", 1, INT32_MAX, &limit) || !read_split(call, &call->query, &request, &split))
+        !parse_limit(call, BREAKDOWN_GROUPS, &request) || !read_split(call, &call->query, &request, &split))
         return false;
 
     begin_answer(call, &split);
-    put_groups(call, &split, &request, (size_t)limit);
+    put_groups(call, &split, &request);
     json_end_object(&call->body);
     split_fini(&split);
-    return true;
+    return call_has_room(call);
 }
 
 static void put_service(struct buffer *out, struct span name, const struct split *now, const struct split *before)
@@ -216,12 +222,11 @@ bool route_overview(struct call *call)
 {
     struct split_request request = {.dimension = BY_LABEL, .label = "service"};
     struct buffer *out = &call->body;
-    int64_t limit = OVERVIEW_SERVICES;
     struct split now;
     struct split before;
 
     if (!call_parse_query(call) || !parse_step(call, OVERVIEW_STEPS, &request) ||
-        !call_integer(call, "limit", 1, INT32_MAX, &limit) || !read_split(call, &call->query, &request, &now))
+        !parse_limit(call, OVERVIEW_SERVICES, &request) || !read_split(call, &call->query, &request, &now))
         return false;
 
     struct query previous = query_period_before(&call->query);
@@ -235,7 +240,7 @@ bool route_overview(struct call *call)
         answer_put_range(out, &previous, &before.summary.notes);
         answer_put_weight(out, "total", &before.summary, before.summary.total.weight);
         json_end_object(out);
-        put_services(out, &now, &before, (size_t)limit);
+        put_services(out, &now, &before, request.limit);
         json_end_object(out);
         split_fini(&before);
     }

@@ -28,7 +28,7 @@ bool profile_call_read(struct profile_call *read, struct call *call)
         return false;
 
     *read = (struct profile_call){.call = call};
-    frames_init(&read->frames);
+    frames_init(&read->frames, query_frame_bytes(&call->query));
     bool ok = profile_read(&read->profile, &call->query, &read->frames, &call->err) || call_read_failed(call);
 
     if (ok && pattern && !search_run(&read->search, pattern, &read->profile.tree, &call->deadline, &call->err))
@@ -76,14 +76,16 @@ bool call_parse_view(struct call *call, struct view_request *request)
     return ok;
 }
 
-void answer_begin_nodes(struct buffer *out, const struct tree_view *view, const struct frames *frames,
+bool answer_begin_nodes(struct call *call, const struct tree_view *view, const struct frames *frames,
                         const bool *matches)
 {
+    struct buffer *out = &call->body;
+
     json_bool(out, "inverted", view->inverted);
     json_integer(out, "root", view->root);
 
     struct frame_list list = answer_begin_frames(out, frames, matches);
-    for (size_t i = 1; i < view->nodes.count; i++)
+    for (size_t i = 1; i < view->nodes.count && call_has_room(call); i++)
         answer_list_frame(out, &list, view->nodes.items[i].frame);
     json_end_array(out);
 
@@ -98,6 +100,7 @@ void answer_begin_nodes(struct buffer *out, const struct tree_view *view, const 
         json_integer(out, NULL, i ? (int64_t)list.places[view->nodes.items[i].frame] - 1 : -1);
     json_end_array(out);
     free(list.places);
+    return call_has_room(call);
 }
 
 static void put_head(struct profile_call *read)
@@ -144,7 +147,7 @@ bool answer_put_tree(struct profile_call *read, const char *key, const struct vi
         json_begin_object(out, key);
         put_head(read);
         json_integer(out, "node_count", read->profile.tree.nodes.count);
-        answer_begin_nodes(out, &view, &read->frames, read->search.matches);
+        ok = answer_begin_nodes(call, &view, &read->frames, read->search.matches);
         put_sums(out, &view, &read->profile.summary);
         json_end_object(out);
         json_end_object(out);
@@ -153,7 +156,7 @@ bool answer_put_tree(struct profile_call *read, const char *key, const struct vi
     return ok;
 }
 
-void answer_put_top(struct profile_call *read, const char *key, enum function_order order, size_t limit)
+bool answer_put_top(struct profile_call *read, const char *key, enum function_order order, size_t limit)
 {
     struct buffer *out = &read->call->body;
     struct function_cost *costs = functions_measure(&read->profile.tree);
@@ -169,7 +172,7 @@ void answer_put_top(struct profile_call *read, const char *key, enum function_or
     put_head(read);
     json_integer(out, "function_count", count);
     json_begin_array(out, "functions");
-    for (size_t i = 0; i < MIN(count, limit); i++) {
+    for (size_t i = 0; i < MIN(count, limit) && call_has_room(read->call); i++) {
         json_begin_object(out, NULL);
         answer_put_frame(out, costs[i].frame);
         answer_put_cost(out, &read->profile.summary, &costs[i]);
@@ -178,4 +181,5 @@ void answer_put_top(struct profile_call *read, const char *key, enum function_or
     json_end_array(out);
     json_end_object(out);
     free(costs);
+    return call_has_room(read->call);
 }

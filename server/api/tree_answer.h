@@ -29,8 +29,8 @@ bool call_parse_view(struct call *call, struct view_request *request);
 
 /* Each writes a whole answer, as the value of `key`. */
 bool answer_put_tree(struct profile_call *read, const char *key, const struct view_request *request);
-void answer_put_top(struct profile_call *read, const char *key, enum function_order order, size_t limit);
+bool answer_put_top(struct profile_call *read, const char *key, enum function_order order, size_t limit);
 
 /* Writes the view's root and frames, and opens its `nodes` with the parents and frames. `matches` may be NULL. */
-void answer_begin_nodes(struct buffer *out, const struct tree_view *view, const struct frames *frames,
+bool answer_begin_nodes(struct call *call, const struct tree_view *view, const struct frames *frames,
                         const bool *matches);

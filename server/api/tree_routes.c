@@ -29,16 +29,18 @@ bool route_top(struct call *call)
         !profile_call_read(&read, call))
         return false;
 
-    answer_put_top(&read, NULL, order, (size_t)limit);
+    bool ok = answer_put_top(&read, NULL, order, (size_t)limit);
     profile_call_fini(&read);
-    return true;
+    return ok;
 }
 
-static void put_neighbours(struct buffer *out, const char *key, const struct summary *summary,
+static void put_neighbours(struct call *call, const char *key, const struct summary *summary,
                            const struct function_cost *costs, size_t count)
 {
+    struct buffer *out = &call->body;
+
     json_begin_array(out, key);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && call_has_room(call); i++) {
         json_begin_object(out, NULL);
         answer_put_frame(out, costs[i].frame);
         answer_put_weight(out, "total", summary, costs[i].total.weight);
@@ -74,11 +76,11 @@ bool route_function(struct call *call)
     } else {
         json_null(out, "function");
     }
-    put_neighbours(out, "callers", &read.profile.summary, found.callers, MIN(found.caller_count, (size_t)limit));
-    put_neighbours(out, "callees", &read.profile.summary, found.callees, MIN(found.callee_count, (size_t)limit));
+    put_neighbours(call, "callers", &read.profile.summary, found.callers, MIN(found.caller_count, (size_t)limit));
+    put_neighbours(call, "callees", &read.profile.summary, found.callees, MIN(found.callee_count, (size_t)limit));
     json_end_object(out);
 
     neighbours_fini(&found);
     profile_call_fini(&read);
-    return true;
+    return call_has_room(call);
 }

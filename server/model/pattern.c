@@ -8,17 +8,22 @@
 #define SOURCE_MAX_BYTES 4096
 /*
  * Steps are counted by a callout, because PCRE2's own limit starts again at each position of each text. These allow
- * some tens of milliseconds for one text, and about a second for all that a pattern ever meets.
+ * some tens of milliseconds for one text, and about a second in all beyond what an ordinary pattern needs for a byte.
  */
 #define STEPS_PER_MATCH 1000000
 #define STEPS_IN_ALL 50000000
+#define STEPS_PER_BYTE 32
+/* One step may scan a whole text, so their number alone does not bound the time. */
+#define STEPS_BETWEEN_CHECKS 256
 #define HEAP_LIMIT_KIB 4096
 
 struct pattern {
     pcre2_code *code;
     pcre2_match_data *match;
     pcre2_match_context *limits;
+    const struct deadline *deadline;
     uint64_t steps;
+    uint64_t bytes;
     uint64_t last_step; /* That the present match may take. */
     bool gave_up;
 };
@@ -26,9 +31,12 @@ struct pattern {
 static int count_step(pcre2_callout_block *block, void *context)
 {
     struct pattern *pattern = context;
+    struct error ignored;
 
     (void)block;
-    return ++pattern->steps > pattern->last_step ? PCRE2_ERROR_CALLOUT : 0;
+    if (++pattern->steps % STEPS_BETWEEN_CHECKS == 0 && !deadline_check(pattern->deadline, &ignored))
+        return PCRE2_ERROR_CALLOUT;
+    return pattern->steps > pattern->last_step ? PCRE2_ERROR_CALLOUT : 0;
 }
 
 static uint32_t options_of(unsigned flags)
@@ -81,12 +89,18 @@ void pattern_free(struct pattern *pattern)
     free(pattern);
 }
 
+void pattern_set_deadline(struct pattern *pattern, const struct deadline *deadline)
+{
+    pattern->deadline = deadline;
+}
+
 bool pattern_matches(struct pattern *pattern, struct span text)
 {
     if (pattern->gave_up)
         return false;
 
-    pattern->last_step = MIN(pattern->steps + STEPS_PER_MATCH, STEPS_IN_ALL);
+    pattern->bytes += text.len + 1;
+    pattern->last_step = MIN(pattern->steps + STEPS_PER_MATCH, STEPS_IN_ALL + pattern->bytes * STEPS_PER_BYTE);
     int status = pcre2_match(pattern->code, text.len ? text.data : (PCRE2_SPTR) "", text.len, 0, 0, pattern->match,
                              pattern->limits);
     pattern->gave_up = status < PCRE2_ERROR_NOMATCH;
@@ -95,6 +109,8 @@ bool pattern_matches(struct pattern *pattern, struct span text)
 
 bool pattern_check(const struct pattern *pattern, struct error *err)
 {
-    return !pattern->gave_up ||
+    if (!pattern->gave_up)
+        return true;
+    return deadline_check(pattern->deadline, err) &&
            error_set(err, ERROR_INVALID, "the pattern takes too long to match; avoid nested repeats such as (a+)+");
 }

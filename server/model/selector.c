@@ -143,6 +143,14 @@ void selector_fini(struct selector *selector)
     array_fini(&selector->matchers);
 }
 
+void selector_set_deadline(struct selector *selector, const struct deadline *deadline)
+{
+    for (size_t i = 0; i < selector->matchers.count; i++) {
+        if (selector->matchers.items[i].pattern)
+            pattern_set_deadline(selector->matchers.items[i].pattern, deadline);
+    }
+}
+
 bool selector_is_label_name(const char *text)
 {
     struct parser parser = {.next = text};

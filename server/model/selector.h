@@ -25,6 +25,8 @@ struct selector {
 /* On failure, `position` is the byte of `text` at which the fault lies. Call selector_fini() either way. */
 bool selector_parse(struct selector *selector, const char *text, size_t *position, struct error *err);
 void selector_fini(struct selector *selector);
+/* Its patterns borrow it. */
+void selector_set_deadline(struct selector *selector, const struct deadline *deadline);
 
 bool selector_is_label_name(const char *text);
 /* Appends `name="value"`, as selector_parse() reads it. */

@@ -44,7 +44,7 @@ uint32_t call_tree_add_path(struct call_tree *tree, const struct frame_path *pat
     uint32_t node = 0;
 
     for (size_t i = 0; i < path->count; i++)
-        node = call_tree_child(tree, node, path->items[i]);
+        node = call_tree_child(tree, node, tree->frames->all.items[path->items[i]].merged);
     return node;
 }
 

@@ -31,7 +31,7 @@ struct call_tree {
 void call_tree_init(struct call_tree *tree, const struct frames *frames);
 void call_tree_fini(struct call_tree *tree);
 
-/* Both find or add a node. Not after call_tree_finish(). */
+/* Both find or add a node; `frame` has to be a merged one. Not after call_tree_finish(). */
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame);
 uint32_t call_tree_add_path(struct call_tree *tree, const struct frame_path *path);
 void call_tree_finish(struct call_tree *tree);

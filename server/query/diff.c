@@ -35,7 +35,7 @@ static double scale_of(const struct diff *diff, const struct diff_request *reque
     return divisor > 0 ? 1 / divisor : 0;
 }
 
-static const char *why_unjudged(const struct diff *diff)
+static const char *why_unjudged(const struct diff *diff, enum normalization normalization)
 {
     for (enum side side = SIDE_BASE; side < SIDES; side++) {
         const struct summary *summary = &diff->profiles[side].summary;
@@ -44,34 +44,45 @@ static const char *why_unjudged(const struct diff *diff)
             return "this source gives amounts, not counts of samples, so its noise is unknown";
         if (summary->unfiltered.count == 0 || diff->scales[side] == 0)
             return side == SIDE_BASE ? "the base has no samples" : "the target has no samples";
+
+        /* What is missing on one side would look like a change. Shares survive a gap in time. */
+        if (summary->outgrew_memory)
+            return "some stacks were cut for lack of memory; narrow the comparison, or raise --max-memory";
+        if (normalization != NORMALIZE_SHARE &&
+            (summary->notes.weight_without_detail > 0 || summary->notes.damaged_days_us.count > 0))
+            return side == SIDE_BASE ? "part of the base is missing" : "part of the target is missing";
     }
     return NULL;
 }
 
-/* What one of these samples adds to the normalised value. The sides may have been sampled at different rates. */
-static double worth_of_sample(const struct diff *diff, enum side side, struct amount amount)
+/*
+ * The weight that counts as one sample. The sides may have been sampled at different rates, and one side at several.
+ * Its heavy samples then make most of its noise, so the mean is weighted by size, which gives Kish's effective number
+ * of samples. With one rate, this is the period.
+ */
+static double weight_of_sample(const struct diff *diff, enum side side, struct amount amount)
 {
     const struct summary *summary = &diff->profiles[side].summary;
+    double of_side = summary->squared_weights / weight_to_double(summary->unfiltered.weight);
 
-    if (amount.count == 0)
-        amount = summary->unfiltered;
-    return diff->scales[side] * weight_to_double(amount.weight) / (double)amount.count;
+    return amount.count ? fmax(of_side, weight_to_double(amount.weight) / (double)amount.count) : of_side;
 }
 
 static double test_change(const struct diff *diff, enum normalization normalization, struct amount base,
                           struct amount target)
 {
-    if (normalization == NORMALIZE_SHARE) {
-        double base_all = (double)diff->profiles[SIDE_BASE].summary.total.count;
-        double target_all = (double)diff->profiles[SIDE_TARGET].summary.total.count;
+    double base_sample = weight_of_sample(diff, SIDE_BASE, base);
+    double target_sample = weight_of_sample(diff, SIDE_TARGET, target);
+    double base_count = weight_to_double(base.weight) / base_sample;
+    double target_count = weight_to_double(target.weight) / target_sample;
 
-        return noise_test_shares(weight_to_double(base.weight) * diff->scales[SIDE_BASE] * base_all, base_all,
-                                 weight_to_double(target.weight) * diff->scales[SIDE_TARGET] * target_all, target_all);
-    }
+    /* What one sample adds to the normalised value. */
+    double base_worth = base_sample * diff->scales[SIDE_BASE];
+    double target_worth = target_sample * diff->scales[SIDE_TARGET];
 
-    double base_worth = worth_of_sample(diff, SIDE_BASE, base);
-    double target_worth = worth_of_sample(diff, SIDE_TARGET, target);
-    return noise_test_rates((double)base.count, (double)target.count, base_worth / (base_worth + target_worth));
+    if (normalization == NORMALIZE_SHARE)
+        return noise_test_shares(base_count, 1 / base_worth, target_count, 1 / target_worth);
+    return noise_test_rates(base_count, target_count, base_worth / (base_worth + target_worth));
 }
 
 static bool calls_nothing(const struct function_change *function)
@@ -169,7 +180,7 @@ bool diff_read(struct diff *diff, const struct diff_request *request, enum side 
     const char *type = request->queries[SIDE_TARGET]->type;
 
     *diff = (struct diff){0};
-    frames_init(&diff->frames);
+    frames_init(&diff->frames, query_frame_bytes(request->queries[SIDE_TARGET]));
 
     *failed_side = SIDE_TARGET;
     if (!read_side(diff, request, SIDE_TARGET, type, err))
@@ -179,7 +190,7 @@ bool diff_read(struct diff *diff, const struct diff_request *request, enum side 
         return false;
 
     list_functions(diff);
-    diff->unjudged = why_unjudged(diff);
+    diff->unjudged = why_unjudged(diff, request->normalization);
     if (!diff->unjudged)
         judge_noise(diff, request->normalization);
     array_sort(&diff->functions, compare_changes);

@@ -46,6 +46,11 @@ const char *kernel_context_of(const struct frames *frames, const struct frame_pa
     return "unknown";
 }
 
+bool kernel_is_context(struct span name)
+{
+    return span_is(name, "user") || span_is(name, "kernel") || span_is(name, "interrupt") || span_is(name, "unknown");
+}
+
 struct span kernel_syscall_of(const struct frames *frames, const struct frame_path *path)
 {
     struct span rest;

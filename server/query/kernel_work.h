@@ -5,6 +5,7 @@
 
 /* "user", "kernel" or "interrupt"; "unknown" for lost samples and those without a stack. */
 const char *kernel_context_of(const struct frames *frames, const struct frame_path *path);
+bool kernel_is_context(struct span name);
 
 /* "read"; "[entry and exit]" on the way to or from one; empty outside system calls and in interrupts. */
 struct span kernel_syscall_of(const struct frames *frames, const struct frame_path *path);

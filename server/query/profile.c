@@ -23,6 +23,11 @@ static bool add_row(void *context, const struct store_row *row, struct error *er
     return true;
 }
 
+static const struct frame *frame_of(const struct stacks *stacks, const struct node *node)
+{
+    return &stacks->frames->all.items[stacks->map.frame_of_location.items[node->location]];
+}
+
 /* One step for each node, since its parent has been placed before it. */
 static void build_plain_tree(struct call_tree *tree, const struct stacks *stacks, const struct node_sums *sums)
 {
@@ -32,8 +37,7 @@ static void build_plain_tree(struct call_tree *tree, const struct stacks *stacks
     array_reserve(&tree->nodes, sums->count);
     for (size_t id = 0; id < sums->count; id++) {
         if (id > 0)
-            placed[id] = call_tree_child(tree, placed[nodes[id].parent],
-                                         stacks->map.frame_of_location.items[nodes[id].location]);
+            placed[id] = call_tree_child(tree, placed[nodes[id].parent], frame_of(stacks, &nodes[id])->merged);
         amount_add(&tree->nodes.items[placed[id]].self, sums->items[id]);
     }
     free(placed);
@@ -41,15 +45,15 @@ static void build_plain_tree(struct call_tree *tree, const struct stacks *stacks
 
 /* Clears the sums of the stacks that are taken away. */
 static bool build_transformed_tree(struct call_tree *tree, struct stacks *stacks, struct node_sums *sums,
-                                   const struct deadline *deadline, struct error *err)
+                                   struct error *err)
 {
     for (uint32_t id = 0; id < sums->count; id++) {
-        if (sums->items[id].count == 0)
-            continue;
-        if (!deadline_check(deadline, err))
+        bool is_kept = false;
+
+        if (sums->items[id].count > 0 && !stacks_resolve(stacks, id, &is_kept, err))
             return false;
 
-        if (stacks_resolve(stacks, id)) {
+        if (is_kept) {
             uint32_t node = call_tree_add_path(tree, &stacks->path);
 
             amount_add(&tree->nodes.items[node].self, sums->items[id]);
@@ -68,7 +72,7 @@ static struct quality judge(const struct stacks *stacks, const struct node_sums 
     struct quality quality = {0};
 
     for (size_t id = 1; id < sums->count; id++) {
-        const struct frame *leaf = &stacks->frames->all.items[stacks->map.frame_of_location.items[nodes[id].location]];
+        const struct frame *leaf = frame_of(stacks, &nodes[id]);
         weight_t weight = sums->items[id].weight;
 
         root_kinds[id] = nodes[id].parent ? root_kinds[nodes[id].parent] : (uint8_t)leaf->kind;
@@ -90,17 +94,18 @@ static bool build(struct profile *profile, const struct query *query, struct sta
 
     array_extend(sums, node_count);
     sums->count = node_count;
-    frames_add_locations(stacks->frames, stacks->dictionary, &stacks->map);
+    if (!frames_add_locations(stacks->frames, stacks->dictionary, &stacks->map, query->deadline, err))
+        return false;
 
     if (query->transforms->count == 0)
         build_plain_tree(&profile->tree, stacks, sums);
-    else if (!build_transformed_tree(&profile->tree, stacks, sums, query->deadline, err))
+    else if (!build_transformed_tree(&profile->tree, stacks, sums, err))
         return false;
     call_tree_finish(&profile->tree);
 
     profile->quality = judge(stacks, sums);
     profile->summary.total = profile->tree.nodes.items[0].total;
-    profile->summary.outgrew_memory = dictionary_is_full(stacks->dictionary);
+    profile->summary.outgrew_memory = stacks_outgrew_memory(stacks);
     return deadline_check(query->deadline, err);
 }
 

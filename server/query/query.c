@@ -49,7 +49,10 @@ static bool sum_row(void *context, const struct store_row *row, struct error *er
         return error_set(err, ERROR_IO, "type %s is stored in both %s and %s; were segments of two servers mixed?",
                          row->type, type->unit, row->unit);
 
+    double period = (double)row->period.numerator / row->period.denominator;
+
     type->flags |= row->flags;
+    summing->summary->squared_weights += (double)row->count * period * period;
     amount_add(&summing->summary->total, amount_of(row->count, row->period));
     return summing->visit(summing->context, row, err);
 }

@@ -28,6 +28,7 @@ struct summary {
     struct profile_type type; /* The unit is empty if nothing matched. */
     struct amount total;      /* Like every sum in an answer, still to go through summary_weight(). */
     struct amount unfiltered; /* The total before transforms took stacks away. */
+    double squared_weights;   /* Of those samples, summed. Their noise grows with this. */
     bool outgrew_memory;      /* Something was left out for lack of it, and a narrower query would show more. */
     uint64_t gauge_slots;     /* 0 unless the type is a gauge. */
     struct store_notes notes;
@@ -39,6 +40,17 @@ void summary_fini(struct summary *summary);
 static inline weight_t summary_weight(const struct summary *summary, weight_t sum)
 {
     return summary->gauge_slots ? sum / summary->gauge_slots : sum;
+}
+
+/* The part of a query's memory that its frames may take, and the part that its answer may. */
+static inline size_t query_frame_bytes(const struct query *query)
+{
+    return query->memory_bytes / 3;
+}
+
+static inline size_t query_answer_bytes(const struct query *query)
+{
+    return query->memory_bytes / 2;
 }
 
 /* The same question of the equally long range that ends where this one starts. */

@@ -29,6 +29,7 @@ bool search_run(struct search *search, struct pattern *pattern, const struct cal
     const struct frames *frames = tree->frames;
 
     *search = (struct search){.matches = memory_new(frames->all.count, sizeof *search->matches)};
+    pattern_set_deadline(pattern, deadline);
     for (size_t i = 0; i < frames->all.count; i++) {
         search->matches[i] = pattern_matches(pattern, frames->all.items[i].name);
         if (!pattern_check(pattern, err) || !deadline_check(deadline, err))

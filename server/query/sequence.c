@@ -46,9 +46,13 @@ static bool add_sample(void *context, const struct store_row *row, struct error 
     uint32_t *memo = stacks_memo(&s->stacks, stack);
     struct amount amount = amount_of(row->count, row->period);
 
-    (void)err;
-    if (*memo == 0)
-        *memo = stacks_resolve(&s->stacks, stack) ? MEMO_KEPT : MEMO_TAKEN_AWAY;
+    if (*memo == 0) {
+        bool is_kept;
+
+        if (!stacks_resolve(&s->stacks, stack, &is_kept, err))
+            return false;
+        *memo = is_kept ? MEMO_KEPT : MEMO_TAKEN_AWAY;
+    }
     if (*memo == MEMO_TAKEN_AWAY)
         return true;
 
@@ -61,16 +65,22 @@ static bool add_sample(void *context, const struct store_row *row, struct error 
     return true;
 }
 
-static void place_in_tree(struct sequencing *s)
+static bool place_in_tree(struct sequencing *s, struct error *err)
 {
+    keep_earliest(s);
     for (size_t i = 0; i < s->sequence->events.count; i++) {
         struct event *event = &s->sequence->events.items[i];
         uint32_t *memo = stacks_memo(&s->stacks, event->node);
+        bool is_kept;
 
-        if (*memo == MEMO_KEPT && stacks_resolve(&s->stacks, event->node))
+        if (*memo == MEMO_KEPT) {
+            if (!stacks_resolve(&s->stacks, event->node, &is_kept, err))
+                return false;
             *memo = MEMO_PLACED + call_tree_add_path(&s->sequence->tree, &s->stacks.path);
+        }
         event->node = *memo - MEMO_PLACED;
     }
+    return true;
 }
 
 bool sequence_read(struct sequence *sequence, const struct query *query, size_t limit, struct error *err)
@@ -79,18 +89,14 @@ bool sequence_read(struct sequence *sequence, const struct query *query, size_t 
     struct store_query read = query_to_store(query);
 
     *sequence = (struct sequence){0};
-    frames_init(&sequence->frames);
+    frames_init(&sequence->frames, query_frame_bytes(query));
     call_tree_init(&sequence->tree, &sequence->frames);
     stacks_init(&s.stacks, query, &sequence->frames);
     read.stacks = s.stacks.dictionary;
 
-    bool ok = query_read(query, read, add_sample, &s, &sequence->summary, err);
-    if (ok) {
-        keep_earliest(&s);
-        place_in_tree(&s);
-        sequence->summary.total = s.total;
-        sequence->summary.outgrew_memory = dictionary_is_full(s.stacks.dictionary);
-    }
+    bool ok = query_read(query, read, add_sample, &s, &sequence->summary, err) && place_in_tree(&s, err);
+    sequence->summary.total = s.total;
+    sequence->summary.outgrew_memory = stacks_outgrew_memory(&s.stacks);
     stacks_fini(&s.stacks);
     return ok;
 }

@@ -19,7 +19,6 @@ struct splitting {
     const struct split_request *request;
     struct stacks stacks;
     bool needs_stacks;
-    bool ran_out_of_groups;
 };
 
 int64_t split_choose_step_us(const struct query *query, int64_t steps)
@@ -61,13 +60,12 @@ static struct span keep_text(struct split *split, struct span text)
     return span_of(copy, copy ? text.len : 0);
 }
 
-static uint32_t find_group(struct splitting *s, struct span key, struct span name, struct span detail)
+static uint32_t find_group(struct split *split, struct span key, struct span name, struct span detail)
 {
-    struct split *split = s->split;
     uint32_t number;
 
     if (!groups_add(&split->keys, key, &number)) {
-        s->ran_out_of_groups = true;
+        split->lacks_groups = true;
         return NO_GROUP;
     }
     if (number == split->groups.count)
@@ -91,7 +89,7 @@ static uint32_t group_of_row(struct splitting *s, const struct store_row *row)
         detail = row->sample->process;
     else if (row->sample && span_is(label, "tid"))
         detail = row->sample->thread;
-    return find_group(s, value, value, detail);
+    return find_group(s->split, value, value, detail);
 }
 
 static uint32_t group_of_path(struct splitting *s, const struct frame *leaf)
@@ -103,31 +101,29 @@ static uint32_t group_of_path(struct splitting *s, const struct frame *leaf)
 
     switch (s->request->dimension) {
     case BY_MODULE:
-        return find_group(s, module_without_version(leaf->module), leaf->module, none);
+        return find_group(s->split, module_without_version(leaf->module), leaf->module, none);
     case BY_FUNCTION:
-        return find_group(s, s->stacks.path.count ? span_of_text(id.text) : none, leaf->name, leaf->module);
+        return find_group(s->split, s->stacks.path.count ? span_of_text(id.text) : none, leaf->name, leaf->module);
     case BY_CONTEXT:
         name = span_of_text(kernel_context_of(frames, &s->stacks.path));
-        return find_group(s, name, name, none);
+        return find_group(s->split, name, name, none);
     case BY_SYSCALL:
         name = kernel_syscall_of(frames, &s->stacks.path);
-        return find_group(s, name, name, none);
+        return find_group(s->split, name, name, none);
     default:
         return NO_GROUP;
     }
 }
 
-static uint32_t classify(struct splitting *s, uint32_t node)
+/* The memo of the stack that was resolved last, and kept. */
+static uint32_t classify(struct splitting *s)
 {
     static const struct frame no_frame;
     const struct frame_path *path = &s->stacks.path;
     const struct function_key *function = s->request->function;
+    const struct frame *frames = s->split->frames.all.items;
     uint32_t memo = MEMO_KNOWN | MEMO_KEPT;
 
-    if (!stacks_resolve(&s->stacks, node))
-        return MEMO_KNOWN;
-
-    const struct frame *frames = s->split->frames.all.items;
     for (size_t i = 0; function && i < path->count; i++) {
         if (function_key_matches(function, &frames[path->items[i]]))
             memo |= MEMO_IN_FUNCTION | (i + 1 == path->count ? MEMO_ENDS_IN_FUNCTION : 0);
@@ -135,22 +131,27 @@ static uint32_t classify(struct splitting *s, uint32_t node)
     return memo | group_of_path(s, path->count ? &frames[path->items[path->count - 1]] : &no_frame) << MEMO_FLAG_BITS;
 }
 
-/* Gives the part of the row that the transforms keep. */
-static struct amount add_stacks(struct splitting *s, const struct store_row *row, size_t step)
+/* Adds the part of the row that the transforms keep to `kept` as well. */
+static bool add_stacks(struct splitting *s, const struct store_row *row, size_t step, struct amount *kept,
+                       struct error *err)
 {
     struct split *split = s->split;
-    struct amount kept = {0};
 
     for (size_t i = 0; i < row->stack_count; i++) {
         uint32_t *memo = stacks_memo(&s->stacks, row->stacks[i].stack);
         struct amount amount = amount_of(row->stacks[i].count, row->period);
 
-        if (*memo == 0)
-            *memo = classify(s, row->stacks[i].stack);
+        if (*memo == 0) {
+            bool is_kept;
+
+            if (!stacks_resolve(&s->stacks, row->stacks[i].stack, &is_kept, err))
+                return false;
+            *memo = is_kept ? classify(s) : MEMO_KNOWN;
+        }
         if (!(*memo & MEMO_KEPT))
             continue;
 
-        amount_add(&kept, amount);
+        amount_add(kept, amount);
         if (*memo & MEMO_IN_FUNCTION)
             add_to_line(&split->function_total, step, amount);
         if (*memo & MEMO_ENDS_IN_FUNCTION)
@@ -158,7 +159,7 @@ static struct amount add_stacks(struct splitting *s, const struct store_row *row
         if (*memo >> MEMO_FLAG_BITS != NO_GROUP)
             add_to_line(&split->groups.items[*memo >> MEMO_FLAG_BITS].line, step, amount);
     }
-    return kept;
+    return true;
 }
 
 static bool add_row(void *context, const struct store_row *row, struct error *err)
@@ -166,10 +167,14 @@ static bool add_row(void *context, const struct store_row *row, struct error *er
     struct splitting *s = context;
     struct split *split = s->split;
     size_t step = split->step_us ? (size_t)((row->time_us - split->start_us) / split->step_us) : 0;
-    struct amount kept = s->needs_stacks ? add_stacks(s, row, step) : amount_of(row->count, row->period);
-    uint32_t group = s->request->dimension == BY_LABEL && kept.count > 0 ? group_of_row(s, row) : NO_GROUP;
+    struct amount kept = {0};
 
-    (void)err;
+    if (!s->needs_stacks)
+        kept = amount_of(row->count, row->period);
+    else if (!add_stacks(s, row, step, &kept, err))
+        return false;
+
+    uint32_t group = s->request->dimension == BY_LABEL && kept.count > 0 ? group_of_row(s, row) : NO_GROUP;
     add_to_line(&split->all, step, kept);
     if (group != NO_GROUP)
         add_to_line(&split->groups.items[group].line, step, kept);
@@ -205,9 +210,8 @@ const struct split_group *split_find(const struct split *split, struct span key)
     return groups_find(&split->keys, key, &number) ? &split->groups.items[split->rank_of_key[number]] : NULL;
 }
 
-bool split_read(struct split *split, const struct query *query, const struct split_request *request, struct error *err)
+static bool begin_split(struct split *split, const struct query *query, int64_t step_us, struct error *err)
 {
-    int64_t step_us = request->step_us;
     int64_t start_us = step_us ? timestamp_floor(query->from_us, step_us) : query->from_us;
     int64_t step_count = step_us ? (query->until_us - start_us + step_us - 1) / step_us : 1;
 
@@ -220,10 +224,15 @@ bool split_read(struct split *split, const struct query *query, const struct spl
     split->all = new_line(split);
     split->function_self = new_line(split);
     split->function_total = new_line(split);
-    frames_init(&split->frames);
+    frames_init(&split->frames, query_frame_bytes(query));
     groups_init(&split->keys, query->memory_bytes / 3,
                 sizeof(struct split_group) + split->step_count * sizeof(weight_t));
+    return true;
+}
 
+static bool fill_split(struct split *split, const struct query *query, const struct split_request *request,
+                       struct error *err)
+{
     struct splitting s = {.split = split, .request = request};
     struct store_query read = query_to_store(query);
 
@@ -231,14 +240,48 @@ bool split_read(struct split *split, const struct query *query, const struct spl
     stacks_init(&s.stacks, query, &split->frames);
     read.stacks = s.needs_stacks ? s.stacks.dictionary : NULL;
     read.label = request->label;
-    read.step_us = query->exact ? 0 : step_us;
+    read.step_us = query->exact ? 0 : split->step_us;
 
     bool ok = query_read(query, read, add_row, &s, &split->summary, err);
     split->summary.total = split->all.total;
-    split->summary.outgrew_memory = s.ran_out_of_groups || dictionary_is_full(s.stacks.dictionary);
+    split->summary.outgrew_memory = split->lacks_groups || stacks_outgrew_memory(&s.stacks);
+    split->group_count = split->groups.count;
     rank_groups(split);
     stacks_fini(&s.stacks);
     return ok;
+}
+
+/* Where only some groups have room for their steps, those should be the costliest, not the first that were met. */
+static bool fill_with_costliest(struct split *split, const struct query *query, const struct split_request *request,
+                                struct error *err)
+{
+    struct split ranking;
+    bool ok = begin_split(&ranking, query, 0, err) && fill_split(&ranking, query, request, err);
+    size_t group_count = ranking.groups.count;
+    bool outgrew_memory = ranking.summary.outgrew_memory;
+
+    for (size_t i = 0; i < group_count && !split->lacks_groups; i++) {
+        const struct split_group *group = &ranking.groups.items[i];
+
+        find_group(split, group->key, group->name, group->detail);
+    }
+    split_fini(&ranking);
+
+    ok = ok && fill_split(split, query, request, err);
+    split->group_count = MAX(group_count, split->groups.count);
+    split->summary.outgrew_memory = outgrew_memory || split->groups.count < MIN(request->limit, group_count);
+    return ok;
+}
+
+bool split_read(struct split *split, const struct query *query, const struct split_request *request, struct error *err)
+{
+    if (!begin_split(split, query, request->step_us, err) || !fill_split(split, query, request, err))
+        return false;
+    if (!split->lacks_groups || split->step_count == 1)
+        return true;
+
+    split_fini(split);
+    return begin_split(split, query, request->step_us, err) && fill_with_costliest(split, query, request, err);
 }
 
 void split_fini(struct split *split)

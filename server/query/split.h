@@ -20,6 +20,7 @@ struct split_request {
     int64_t step_us; /* 0 is one step for the whole range. Unless it is whole slots, the query has to be `exact`. */
     enum dimension dimension;
     const char *label;
+    size_t limit;                        /* How many groups will be shown. */
     const struct function_key *function; /* One whose own cost is wanted as well, or NULL. */
 };
 
@@ -45,6 +46,8 @@ struct split {
     struct split_line function_self;
     struct split_line function_total;
     ARRAY(struct split_group) groups; /* Costliest first. Those for which there was no memory are only in `all`. */
+    size_t group_count;               /* With those, as far as they are known. */
+    bool lacks_groups;
 
     struct frames frames;
     struct groups keys;

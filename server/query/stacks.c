@@ -5,7 +5,7 @@
 
 void stacks_init(struct stacks *stacks, const struct query *query, struct frames *frames)
 {
-    *stacks = (struct stacks){.dictionary = dictionary_new(), .frames = frames, .transforms = query->transforms};
+    *stacks = (struct stacks){.dictionary = dictionary_new(), .frames = frames, .query = query};
 
     /* Where names take the room and not nodes, each is copied once more, into its frame. */
     dictionary_set_limit(stacks->dictionary, query->memory_bytes / 3);
@@ -21,12 +21,20 @@ void stacks_fini(struct stacks *stacks)
     array_fini(&stacks->memos);
 }
 
-bool stacks_resolve(struct stacks *stacks, uint32_t node)
+bool stacks_outgrew_memory(const struct stacks *stacks)
+{
+    return dictionary_is_full(stacks->dictionary) || stacks->frames->is_full;
+}
+
+bool stacks_resolve(struct stacks *stacks, uint32_t node, bool *is_kept, struct error *err)
 {
     const struct node *nodes = dictionary_nodes(stacks->dictionary);
     struct frame_path *path = &stacks->path;
 
-    frames_add_locations(stacks->frames, stacks->dictionary, &stacks->map);
+    if (!deadline_check(stacks->query->deadline, err) ||
+        !frames_add_locations(stacks->frames, stacks->dictionary, &stacks->map, stacks->query->deadline, err))
+        return false;
+
     for (path->count = 0; node != 0; node = nodes[node].parent)
         *array_push(path) = stacks->map.frame_of_location.items[nodes[node].location];
 
@@ -36,5 +44,6 @@ bool stacks_resolve(struct stacks *stacks, uint32_t node)
         path->items[i] = path->items[path->count - 1 - i];
         path->items[path->count - 1 - i] = inner;
     }
-    return transforms_apply(stacks->transforms, stacks->frames, path, &stacks->scratch);
+    *is_kept = transforms_apply(stacks->query->transforms, stacks->frames, path, &stacks->scratch);
+    return true;
 }

@@ -6,7 +6,7 @@
 struct stacks {
     struct dictionary *dictionary;
     struct frames *frames;
-    const struct transforms *transforms;
+    const struct query *query;
 
     struct location_frames map;
     struct frame_path path;
@@ -18,8 +18,11 @@ struct stacks {
 void stacks_init(struct stacks *stacks, const struct query *query, struct frames *frames);
 void stacks_fini(struct stacks *stacks);
 
-/* Puts a stack into `path`, as the transforms leave it. False if they take it away. */
-bool stacks_resolve(struct stacks *stacks, uint32_t node);
+/* Whether some stacks or names have given way to `[over budget]`. */
+bool stacks_outgrew_memory(const struct stacks *stacks);
+
+/* Puts a stack into `path`, as the transforms leave it, unless they take it away. Only the deadline makes it fail. */
+bool stacks_resolve(struct stacks *stacks, uint32_t node, bool *is_kept, struct error *err);
 
 /* A number that the caller may keep for a stack, 0 at first. The address is good until the next call. */
 static inline uint32_t *stacks_memo(struct stacks *stacks, uint32_t node)

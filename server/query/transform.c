@@ -13,6 +13,7 @@ struct step {
 enum argument_kind {
     TAKES_FUNCTION,
     TAKES_FUNCTION_OR_NOTHING,
+    TAKES_CONTEXT,
     TAKES_TEXT, /* Which may be empty: frames without a module are a group like any other. */
 };
 
@@ -108,15 +109,15 @@ static bool collapse_recursion(const struct step *step)
 
     array_extend(&step->scratch->depth_of_frame, step->frames->all.count);
     for (size_t depth = 0; depth < path->count; depth++) {
-        uint32_t frame = path->items[depth];
+        uint32_t frame = frame_at(step, depth)->merged;
         /* Never cleared: an entry counts only if the path bears it out. */
         uint32_t *earlier = &step->scratch->depth_of_frame.items[frame];
         bool collapses = step->argument->name.len == 0 || is_function_at(step, depth);
 
-        if (collapses && *earlier < kept && path->items[*earlier] == frame)
+        if (collapses && *earlier < kept && frame_at(step, *earlier)->merged == frame)
             kept = *earlier;
         *earlier = (uint32_t)kept;
-        path->items[kept++] = frame;
+        path->items[kept++] = path->items[depth];
     }
     path->count = kept;
     return true;
@@ -167,7 +168,7 @@ static const struct transform_kind kinds[] = {
     {"collapse_module", TAKES_TEXT, collapse_module},
     {"only_module", TAKES_TEXT, only_module},
     {"only_function", TAKES_FUNCTION_OR_NOTHING, only_function},
-    {"only_context", TAKES_TEXT, only_context},
+    {"only_context", TAKES_CONTEXT, only_context},
     {"only_syscall", TAKES_TEXT, only_syscall},
 };
 
@@ -197,6 +198,9 @@ bool transforms_add(struct transforms *transforms, const char *text, struct erro
     if (transform.kind->takes == TAKES_FUNCTION && transform.argument.name.len == 0)
         return error_set(err, ERROR_INVALID, "a function's name or id has to follow, as in %s:main",
                          transform.kind->name);
+    if (transform.kind->takes == TAKES_CONTEXT && !kernel_is_context(transform.argument.name))
+        return error_set(err, ERROR_INVALID,
+                         "one of user, kernel, interrupt, unknown has to follow %s:", transform.kind->name);
     if (transforms->count == TRANSFORMS_MAX)
         return error_set(err, ERROR_INVALID, "at most %d are allowed", TRANSFORMS_MAX);
 

@@ -263,15 +263,20 @@ static void project_top_down(const struct tree_view *view, const struct hash_ind
     free(shown_as);
 }
 
-static void project_inverted(const struct tree_view *view, const struct hash_index *index, const struct call_tree *tree,
-                             struct view_sums *sums)
+static bool project_inverted(const struct tree_view *view, const struct hash_index *index, const struct call_tree *tree,
+                             struct view_sums *sums, const struct deadline *deadline, struct error *err)
 {
     const struct call_node *nodes = tree->nodes.items;
 
     for (uint32_t leaf = 1; leaf < tree->nodes.count; leaf++) {
         uint32_t shown = 0;
 
-        for (uint32_t id = leaf; id != 0 && nodes[leaf].self.weight > 0; id = nodes[id].parent) {
+        if (nodes[leaf].self.weight == 0)
+            continue;
+        if (!deadline_check(deadline, err))
+            return false;
+
+        for (uint32_t id = leaf; id != 0; id = nodes[id].parent) {
             shown = find_child(view, index, shown, nodes[id].frame);
             if (shown == NOT_SHOWN)
                 break;
@@ -280,22 +285,24 @@ static void project_inverted(const struct tree_view *view, const struct hash_ind
                 amount_add(&sums[shown].self, nodes[leaf].self);
         }
     }
+    return true;
 }
 
-struct view_sums *tree_view_project(const struct tree_view *view, const struct call_tree *tree)
+bool tree_view_project(const struct tree_view *view, const struct call_tree *tree, struct view_sums *sums,
+                       const struct deadline *deadline, struct error *err)
 {
-    struct view_sums *sums = memory_new(view->nodes.count, sizeof *sums);
     struct hash_index index = {0};
+    bool ok = true;
 
     for (uint32_t i = 1; i < view->nodes.count; i++)
         hash_index_add(&index, hash_mix((uint32_t)view->nodes.items[i].parent, view->nodes.items[i].frame), i);
 
     sums[0] = (struct view_sums){tree->nodes.items[0].self, tree->nodes.items[0].total};
     if (view->inverted)
-        project_inverted(view, &index, tree, sums);
+        ok = project_inverted(view, &index, tree, sums, deadline, err);
     else
         project_top_down(view, &index, tree, sums);
 
     hash_index_fini(&index);
-    return sums;
+    return ok;
 }

@@ -43,5 +43,6 @@ bool tree_view_build(struct tree_view *view, const struct call_tree *tree, const
                      const struct deadline *deadline, struct error *err);
 void tree_view_fini(struct tree_view *view);
 
-/* What each of the view's nodes weighs in another tree over the same frames. The caller frees it. */
-struct view_sums *tree_view_project(const struct tree_view *view, const struct call_tree *tree);
+/* What each of the view's nodes weighs in another tree over the same frames. `sums` has a zeroed item for each. */
+bool tree_view_project(const struct tree_view *view, const struct call_tree *tree, struct view_sums *sums,
+                       const struct deadline *deadline, struct error *err);

@@ -6,6 +6,9 @@
 
 #include "server/symbols/symbol_name.h"
 
+/* A frame, its place in the index, and its row in a table of functions. */
+#define BYTES_PER_FRAME 192
+
 static const struct {
     const char *kind;
     const char *marker;
@@ -24,9 +27,9 @@ const char *frame_kind_name(enum location_kind kind)
     return kinds[kind].kind;
 }
 
-void frames_init(struct frames *frames)
+void frames_init(struct frames *frames, size_t limit_bytes)
 {
-    *frames = (struct frames){.text = arena_with_limit(SIZE_MAX)};
+    *frames = (struct frames){.text = arena_with_limit(SIZE_MAX), .limit_bytes = limit_bytes};
 }
 
 void frames_fini(struct frames *frames)
@@ -41,25 +44,58 @@ static struct span keep_text(struct frames *frames, struct span text)
     return text.len ? span_of(arena_copy_text(&frames->text, text), text.len) : text;
 }
 
-/* Gives the index of an equal frame, which is copied if there is none. */
-static uint32_t frames_add(struct frames *frames, const struct frame *frame)
+static struct frame marker_frame(enum location_kind kind)
 {
-    struct hash_probe probe = hash_index_probe(&frames->index, frame->id);
+    struct span name = span_of_text(kinds[kind].marker);
+
+    return (struct frame){.id = hash_bytes(name, kind), .name = name, .kind = kind};
+}
+
+/* With a NULL `module`, any will do. */
+static bool find_frame(const struct frames *frames, uint64_t hash, uint64_t id, const struct span *module,
+                       uint32_t *index)
+{
+    struct hash_probe probe = hash_index_probe(&frames->index, hash);
+
+    while (hash_index_next(&frames->index, &probe, index)) {
+        const struct frame *frame = &frames->all.items[*index];
+
+        if (frame->id == id && (!module || span_equal(frame->module, *module)))
+            return true;
+    }
+    return false;
+}
+
+/* Gives the index of an equal frame, which is copied if there is none. */
+static uint32_t frames_add(struct frames *frames, struct frame frame)
+{
+    uint64_t hash = frame.id;
     uint32_t index;
 
-    while (hash_index_next(&frames->index, &probe, &index)) {
-        if (frames->all.items[index].id == frame->id)
+    frame.merged = (uint32_t)frames->all.count;
+    if (find_frame(frames, hash, frame.id, NULL, &index)) {
+        if (span_equal(frames->all.items[index].module, frame.module))
+            return index;
+
+        frame.merged = frames->all.items[index].merged;
+        hash = hash_bytes(frame.module, frame.id);
+        if (find_frame(frames, hash, frame.id, &frame.module, &index))
             return index;
     }
 
-    struct frame kept = *frame;
-    kept.name = keep_text(frames, frame->name);
-    kept.module = keep_text(frames, frame->module);
-    kept.symbol = keep_text(frames, frame->symbol);
+    if (!kinds[frame.kind].marker &&
+        frames->text.used_bytes + frames->all.count * BYTES_PER_FRAME > frames->limit_bytes) {
+        frames->is_full = true;
+        return frames_add(frames, marker_frame(LOCATION_OVER_BUDGET));
+    }
+
+    frame.name = keep_text(frames, frame.name);
+    frame.module = keep_text(frames, frame.module);
+    frame.symbol = keep_text(frames, frame.symbol);
 
     index = (uint32_t)frames->all.count;
-    *array_push(&frames->all) = kept;
-    hash_index_add(&frames->index, frame->id, index);
+    *array_push(&frames->all) = frame;
+    hash_index_add(&frames->index, hash, index);
     return index;
 }
 
@@ -113,15 +149,13 @@ static uint32_t add_location(struct frames *frames, const struct dictionary *dic
     };
 
     name->len = 0;
-    if (kinds[frame.kind].marker) {
-        frame.name = span_of_text(kinds[frame.kind].marker);
-        frame.id = hash_bytes(frame.name, frame.kind);
-    } else if (location->function) {
+    if (kinds[frame.kind].marker)
+        frame = marker_frame(frame.kind);
+    else if (location->function)
         name_by_symbol(location, strings[location->function], module->flags & MODULE_EXECUTABLE, &frame, name);
-    } else {
+    else
         name_by_address(location, strings[module->build_id], &frame, name);
-    }
-    return frames_add(frames, &frame);
+    return frames_add(frames, frame);
 }
 
 static bool are_of_one_function(const struct location *a, const struct location *b)
@@ -135,27 +169,32 @@ void location_frames_fini(struct location_frames *map)
     array_fini(&map->last_location_of_symbol);
 }
 
-void frames_add_locations(struct frames *frames, const struct dictionary *dictionary, struct location_frames *map)
+bool frames_add_locations(struct frames *frames, const struct dictionary *dictionary, struct location_frames *map,
+                          const struct deadline *deadline, struct error *err)
 {
     struct definition_counts counts = dictionary_counts(dictionary);
     const struct location *locations = dictionary_locations(dictionary);
     uint32_t first = (uint32_t)MAX(map->frame_of_location.count, 1);
     struct buffer name = {0};
+    bool ok = true;
 
     array_extend(&map->frame_of_location, (size_t)counts.locations + 1);
     array_extend(&map->last_location_of_symbol, (size_t)counts.strings + 1);
 
-    for (uint32_t id = first; id <= counts.locations; id++) {
+    for (uint32_t id = first; ok && id <= counts.locations; id++) {
         const struct location *location = &locations[id];
         uint32_t *twin = &map->last_location_of_symbol.items[location->function];
 
-        if (location->function && *twin && are_of_one_function(location, &locations[*twin]))
+        if (location->function && *twin && are_of_one_function(location, &locations[*twin])) {
             map->frame_of_location.items[id] = map->frame_of_location.items[*twin];
-        else
+        } else {
             map->frame_of_location.items[id] = add_location(frames, dictionary, location, &name);
+            ok = deadline_check(deadline, err);
+        }
         *twin = id;
     }
     buffer_fini(&name);
+    return ok;
 }
 
 struct frame_id_text frame_format_id(uint64_t id)

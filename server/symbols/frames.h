@@ -6,6 +6,7 @@
 
 #include "common/hash.h"
 #include "schema/dictionary.h"
+#include "server/model/deadline.h"
 
 #define FRAME_ID_DIGITS 16
 
@@ -16,15 +17,22 @@ struct frame {
     struct span symbol; /* As it was given, where `name` is demangled. Otherwise empty. */
     enum location_kind kind;
     bool is_unnamed;
+    /*
+     * The first frame with this id, which is the one that trees hold. The others differ from it in their module alone,
+     * and are there so that time in one program's `main` is not charged to another program.
+     */
+    uint32_t merged;
 };
 
 struct frames {
     ARRAY(struct frame) all;
     struct hash_index index;
     struct arena text;
+    size_t limit_bytes;
+    bool is_full; /* Some location found no room, and has become the frame `[over budget]`. */
 };
 
-void frames_init(struct frames *frames);
+void frames_init(struct frames *frames, size_t limit_bytes);
 void frames_fini(struct frames *frames);
 
 /* Which frame each location of one dictionary is. All zero is empty. */
@@ -34,8 +42,9 @@ struct location_frames {
 };
 
 void location_frames_fini(struct location_frames *map);
-/* Brings `map` up to date with what the dictionary has gained. */
-void frames_add_locations(struct frames *frames, const struct dictionary *dictionary, struct location_frames *map);
+/* Brings `map` up to date with what the dictionary has gained. Only the deadline makes it fail. */
+bool frames_add_locations(struct frames *frames, const struct dictionary *dictionary, struct location_frames *map,
+                          const struct deadline *deadline, struct error *err);
 
 struct frame_id_text {
     char text[FRAME_ID_DIGITS + 1];

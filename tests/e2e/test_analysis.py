@@ -188,6 +188,30 @@ def test_each_group_of_a_breakdown_narrows_to_its_own_total(server: Server, by: 
     assert limited["other"]["total"] == 63 - max(expected.values())
 
 
+def test_programs_that_share_a_function_keep_their_own_time(server: Server):
+    def program(name: str, count: int) -> Sample:
+        return Sample([Location("main", module=f"/bin/{name}", module_flags=1)], count)
+
+    store(server, Profile([program("nginx", 1), program("redis", 2)]))
+
+    assert [(g["name"], g["total"]) for g in server.api("breakdown", by="module")["groups"]] == [
+        ("redis", 2),
+        ("nginx", 1),
+    ]
+    assert server.api("tree", transform="only_module:redis")["total"] == 2
+    for transform in ("", "collapse_recursion"):
+        assert [(f["name"], f["total"]) for f in server.api("top", transform=transform)["functions"]] == [("main", 3)]
+
+
+def test_a_timeline_with_more_groups_than_fit_shows_the_costliest(tmp_path):
+    with Server(tmp_path, "--max-memory", "128M") as server:
+        store(server, profile({f"f{i}": i for i in range(1, 101)}))
+
+        answer = server.api("timeline", by="function", limit=2, exact="true", step="100ms")
+        assert [(group["name"], sum(group["values"])) for group in answer["groups"]] == [("f100", 100), ("f99", 99)]
+        assert (answer["group_count"], answer["other"]["total"], answer["warnings"]) == (100, 5050 - 199, [])
+
+
 def test_a_timeline_stacks_by_label_and_follows_a_function(server: Server):
     start = (int(time.time()) // 60 - 5) * 60
 
@@ -248,6 +272,24 @@ def test_noise_is_judged_from_counts_whatever_the_rates(server: Server):
     assert changes(server, base_work=1e9, work=1e9) == {"a": (3, False), "b": (-3, False)}
 
 
+@pytest.mark.parametrize("normalize", ["share", "rate"])
+def test_a_few_heavy_samples_among_many_light_ones_are_noise(server: Server, normalize: str):
+    for service, heavy in (("old", {"a": 3, "b": 1}), ("new", {"a": 1, "b": 3})):
+        light = profile({"a": 1000, "b": 1000}, service=service, labels={"host": "fast"})
+        store(server, light, profile(heavy, service=service, period=100))
+
+    assert [is_significant for _, is_significant in changes(server, normalize=normalize).values()] == [False, False]
+
+
+def test_what_a_side_lacks_is_not_judged_to_be_a_change(tmp_path):
+    with Server(tmp_path, "--max-memory", "128M") as server:
+        store(server, Profile([Sample([Location(module="m" * 4000, address=i)], 100) for i in range(2000)]))
+
+        noise = server.api("diff", base_query="test", limit=1, max_nodes=1)["noise"]
+        assert not noise["judged"]
+        assert "--max-memory" in noise["reason"]
+
+
 def test_a_source_without_counts_is_not_judged(server: Server):
     store(server, profile({"a": 10**6, "b": 1}, service="old", uncounted=True), profile({"b": 10**6}, service="new"))
 
@@ -287,6 +329,7 @@ def test_a_differential_tree_holds_both_sides(server: Server, inverted: bool):
     ("route", "parameters", "blamed", "position"),
     [
         ("tree", {"transform": "zoom:f"}, "transform", None),
+        ("tree", {"transform": "only_context:kernal"}, "transform", None),
         ("tree", {"transform": "focus"}, "transform", None),
         ("tree", {"transform": ["hide:f"] * 33}, "transform", None),
         ("tree", {"root": "0123abcd,xyz"}, "root", 9),

@@ -8,6 +8,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import ClientConnection, connect
 
 from harness import Server
+from harness.stacks import store_ladder
 from harness.wire import Client, Profile, Sample
 
 
@@ -59,6 +60,25 @@ def test_a_slow_viewer_skips_updates_and_holds_up_nobody(server: Server):
             client.store(Profile([Sample("main")]))
             await_total(quick, len(wide) + update)
         assert await_total(slow, len(wide) + updates) < updates
+
+
+def test_a_slow_query_holds_up_neither_other_viewers_nor_the_servers_end(server: Server):
+    store_ladder(server, 130_000)
+
+    with watch(server, query="ladder", transform=["hide:g"] * 32), watch(server, query="test") as viewer:
+        with Client(server.ingest) as client:
+            client.store(Profile([Sample("main")]))
+        await_total(viewer, 1)
+        assert server.api("top", query="test")["total"] == 1
+        server.restart()
+
+
+def test_a_query_that_cannot_finish_is_answered_with_its_error(tmp_path):
+    with Server(tmp_path, "--query-timeout", "100ms") as server:
+        store_ladder(server, 130_000)
+
+        with watch(server, transform="hide:g") as viewer:
+            assert json.loads(viewer.recv(timeout=20))["error"]["code"] == "deadline_exceeded"
 
 
 @pytest.mark.parametrize(("parameter", "value"), [("query", "{a}"), ("max_nodes", "-1"), ("from", "then")])

@@ -7,6 +7,7 @@ from fractions import Fraction
 import pytest
 
 from harness import Server
+from harness.stacks import store_ladder
 from harness.wire import Client, Location, LocationKind, Profile, Sample, Thread
 
 EXECUTABLE = 1
@@ -314,3 +315,41 @@ def test_a_query_beyond_its_memory_keeps_its_total_and_says_so(tmp_path):
         assert 0 < answer["quality"]["over_budget"] < 800
         assert [warning["code"] for warning in answer["warnings"]] == ["query_over_budget"]
         assert server.api("top", query="d")["quality"]["over_budget"] == 0
+
+
+@pytest.mark.parametrize(
+    ("route", "parameters"),
+    [
+        ("tree", {"transform": "hide:g"}),
+        ("breakdown", {"by": "function"}),
+        ("samples", {}),
+        ("diff", {"inverted": "true", "max_nodes": 100_000, "base_query": "ladder"}),
+    ],
+)
+def test_the_deadline_holds_among_deep_stacks(tmp_path, route: str, parameters: dict):
+    with Server(tmp_path, "--query-timeout", "300ms") as server:
+        store_ladder(server, 130_000)
+
+        assert server.get(f"/api/v1/{route}", **parameters).json()["error"]["code"] == "deadline_exceeded"
+
+
+def test_names_and_answers_keep_to_the_querys_memory(tmp_path):
+    with Server(tmp_path, "--max-memory", "128M") as server:
+        store(server, Profile([Sample([Location(module="<" * 4000, address=i)]) for i in range(2000)]))
+
+        answer = server.api("top", limit=2)
+        assert (answer["total"], [warning["code"] for warning in answer["warnings"]]) == (2000, ["query_over_budget"])
+        assert answer["functions"][0]["self"] == answer["quality"]["over_budget"] > 1
+
+        for route in ("top", "tree", "samples", "diff"):
+            response = server.get(f"/api/v1/{route}", limit=2000)
+            assert (response.status, response.json()["error"]["code"]) == (422, "too_large"), route
+
+
+@pytest.mark.parametrize(("name", "value"), [("end", "now-1d"), ("until", "now-1d"), ("type", ""), ("query", "b")])
+def test_a_deletion_refuses_what_it_would_have_to_ignore(server: Server, name: str, value: str):
+    store(server, Profile([Sample("f")], service="a"))
+
+    response = server.request("DELETE", f"/api/v1/series?query=a&{name}={value}")
+    assert (response.status, response.json()["error"]["parameter"]) == (400, name)
+    assert server.delete("/api/v1/series", query="a", type="cpu").json() == {"deleted_series": 1}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.server import Server
+from harness.wire import Client, Encoder, Profile, Sample, Verdict, listed, sized, varints
 
 Stack = tuple[str, ...]
 
@@ -49,3 +50,14 @@ def folded_weights(server: Server, **parameters: object) -> dict[str, int]:
 def stacks_of(server: Server, query: str = "{}") -> Stacks:
     weights = folded_weights(server, query=query, type="cpu")
     return Stacks({tuple(stack.split(";")): nanoseconds / 1e9 for stack, nanoseconds in weights.items()})
+
+
+def store_ladder(server: Server, depth: int) -> None:
+    """One function that calls itself, with a sample at every depth: small to store, and very slow to transform."""
+    definitions = varints(1, 0, 1, depth) + sized("f") + varints(0, 0, 0, 0, 0, 1, 0, 0) + varints(0, 1) * depth
+    run = varints(1, 1, 1, 0, 0) + listed([varints(0, node + 1) for node in range(depth)])
+    profile = Profile([Sample("f")], service="ladder")
+
+    with Client(server.ingest) as client:
+        client.write(Encoder().batch(1, profile, sections={1: definitions, 5: listed([run])}))
+        assert client.answer().verdict == Verdict.STORED

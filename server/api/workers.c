@@ -1,0 +1,50 @@
+#include "server/api/workers.h"
+
+static void start_waiting(struct workers *workers);
+
+void workers_init(struct workers *workers, uv_loop_t *loop, size_t count)
+{
+    *workers = (struct workers){.loop = loop, .idle_count = count};
+    STAILQ_INIT(&workers->waiting);
+}
+
+static void run_on_worker(uv_work_t *work)
+{
+    struct worker_job *job = work->data;
+    int64_t started_ms = clock_monotonic_ms();
+
+    call_run(job->call, job->handler);
+    job->took_ms = clock_monotonic_ms() - started_ms;
+}
+
+static void finish_on_loop(uv_work_t *work, int status)
+{
+    struct worker_job *job = work->data;
+    struct workers *workers = job->workers;
+
+    (void)status;
+    workers->idle_count++;
+    job->done(job);
+    start_waiting(workers);
+}
+
+static void start_waiting(struct workers *workers)
+{
+    while (workers->idle_count > 0 && !STAILQ_EMPTY(&workers->waiting)) {
+        struct worker_job *job = STAILQ_FIRST(&workers->waiting);
+
+        STAILQ_REMOVE_HEAD(&workers->waiting, in_waiting);
+        workers->waiting_count--;
+        workers->idle_count--;
+        uv_queue_work(workers->loop, &job->work, run_on_worker, finish_on_loop);
+    }
+}
+
+void workers_submit(struct workers *workers, struct worker_job *job)
+{
+    job->workers = workers;
+    job->work.data = job;
+    STAILQ_INSERT_TAIL(&workers->waiting, job, in_waiting);
+    workers->waiting_count++;
+    start_waiting(workers);
+}
