@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "server/symbols/demangling.h"
 #include "server/symbols/symbol_name.h"
 
 /* A frame, its place in the index, and its row in a table of functions. */

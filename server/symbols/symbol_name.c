@@ -1,73 +1,10 @@
 #include "server/symbols/symbol_name.h"
 
 #include <ctype.h>
-#include <setjmp.h>
-
-#define HAVE_DECL_BASENAME 1
-#include <demangle.h>
 
 #include "common/memory.h"
 
-/* Back-references let a short symbol stand for gigabytes of text. */
-#define DEMANGLED_MAX_BYTES 4096
-#define MANGLED_MAX_BYTES 4096
 #define RUST_HASH_DIGITS 16
-
-struct demangling {
-    struct buffer *out;
-    size_t limit;
-    jmp_buf too_long;
-};
-
-/* The callback forms keep their state on the stack, so jumping out of them leaks nothing. */
-static void put_piece(const char *piece, size_t len, void *context)
-{
-    struct demangling *demangling = context;
-
-    if (demangling->out->len + len > demangling->limit)
-        longjmp(demangling->too_long, 1);
-    buffer_put(demangling->out, span_of(piece, len));
-}
-
-static bool demangle(const char *symbol, struct buffer *out)
-{
-    const size_t begin = out->len;
-    struct demangling demangling = {.out = out, .limit = begin + DEMANGLED_MAX_BYTES};
-
-    if (setjmp(demangling.too_long)) {
-        buffer_put_text(out, "...");
-        return true;
-    }
-
-    /* Rust first, since its older mangling is also valid C++, with a hash for a last name. */
-    if (rust_demangle_callback(symbol, 0, put_piece, &demangling))
-        return true;
-    out->len = begin;
-    if (cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, put_piece, &demangling))
-        return true;
-    out->len = begin;
-    return false;
-}
-
-bool symbol_demangle(struct span symbol, struct buffer *out)
-{
-    char mangled[MANGLED_MAX_BYTES + 1];
-
-    if (!span_starts_with(symbol, "_Z") && !span_starts_with(symbol, "_R"))
-        return false;
-
-    const uint8_t *at_sign = memchr(symbol.data, '@', symbol.len);
-    size_t len = at_sign ? (size_t)(at_sign - symbol.data) : symbol.len;
-
-    if (len > MANGLED_MAX_BYTES)
-        return false;
-    memcpy(mangled, symbol.data, len);
-    mangled[len] = '\0';
-    if (!demangle(mangled, out))
-        return false;
-    buffer_put(out, span_of(symbol.data + len, symbol.len - len));
-    return true;
-}
 
 static bool ends_with(struct span text, const char *suffix)
 {

@@ -1,10 +1,7 @@
 /* From what a linker calls a function or a library to what a person does. */
 #pragma once
 
-#include "common/buffer.h"
-
-/* Appends the readable form of a C++ or Rust symbol. False, with nothing appended, for any other name. */
-bool symbol_demangle(struct span symbol, struct buffer *out);
+#include "common/span.h"
 
 /* Without what differs between builds of one function: `.constprop.0`, `.cold`, `.llvm.123`, `@@GLIBC_2.34`. */
 struct span symbol_without_suffixes(struct span symbol);

@@ -67,12 +67,34 @@ static void a_pattern_that_gives_up_is_reported(void **state)
     selector_fini(&selector);
 }
 
+static void a_pattern_stops_at_the_deadline(void **state)
+{
+    struct deadline deadline = {0};
+    struct selector selector;
+    struct error err;
+    size_t position;
+    char value[1000];
+
+    (void)state;
+    memset(value, 'a', sizeof value);
+    assert_ok(selector_parse(&selector, "{service=~\"(a|b)*\"}", &position, &err), &err);
+    selector_set_deadline(&selector, &deadline);
+    assert_true(selector_accepts_service(&selector, span_of(value, sizeof value)));
+
+    deadline.cancelled = true;
+    assert_false(selector_accepts_service(&selector, span_of(value, sizeof value)));
+    assert_false(selector_check(&selector, &err));
+    assert_int_equal(err.code, ERROR_CANCELLED);
+    selector_fini(&selector);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(operators_compare_whole_values),
         cmocka_unit_test(any_text_parses_or_fails_at_a_position_inside_it),
         cmocka_unit_test(a_pattern_that_gives_up_is_reported),
+        cmocka_unit_test(a_pattern_stops_at_the_deadline),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

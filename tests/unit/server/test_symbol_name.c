@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "common/memory.h"
+#include "server/symbols/demangling.h"
 #include "server/symbols/symbol_name.h"
 
 struct example {
@@ -58,6 +59,25 @@ static void a_symbol_that_doubles_at_each_step_is_cut(void **state)
     buffer_fini(&name);
 }
 
+static void a_symbol_that_never_ends_is_left_as_it_is(void **state)
+{
+    struct buffer pack = {0};
+    struct buffer name = {0};
+
+    (void)state;
+    buffer_put_text(&pack, "_Z1fDp1XI1A1BIS0_S0_E");
+    for (const char *previous = "23456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *previous; previous++)
+        buffer_printf(&pack, "S1_IS%c_S%c_E", *previous, *previous);
+    buffer_put_text(&pack, "E");
+
+    assert_false(symbol_demangle(buffer_span(&pack), &name));
+    assert_false(symbol_demangle(span_of_text("_RNvC1a1bINvC1a1bFGzzzzzzzz_EuE"), &name));
+    assert_true(symbol_demangle(span_of_text("_Z1fIJicEEvDpT_"), &name));
+    assert_string_equal(buffer_text(&name), "f<int, char>(int, char)");
+    buffer_fini(&pack);
+    buffer_fini(&name);
+}
+
 static void clones_lose_their_suffixes(void **state)
 {
     static const struct example examples[] = {
@@ -95,6 +115,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cpp_and_both_rust_manglings_are_read),
         cmocka_unit_test(a_symbol_that_doubles_at_each_step_is_cut),
+        cmocka_unit_test(a_symbol_that_never_ends_is_left_as_it_is),
         cmocka_unit_test(clones_lose_their_suffixes),
         cmocka_unit_test(libraries_lose_their_versions),
     };
