@@ -33,3 +33,7 @@ add_custom_command(
     DEPENDS ${web_sources} ${PROJECT_SOURCE_DIR}/package-lock.json
     COMMENT "Bundling the dashboard")
 set_source_files_properties(api/assets.c PROPERTIES OBJECT_DEPENDS "${web_files}" COMPILE_OPTIONS -Wa,-I${web_dir})
+
+# It takes in the API's description too.
+set_property(SOURCE api/assets.c APPEND PROPERTY OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/schema/openapi.yaml)
+set_property(SOURCE api/assets.c APPEND PROPERTY COMPILE_OPTIONS -Wa,-I${PROJECT_SOURCE_DIR}/schema)

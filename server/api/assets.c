@@ -14,6 +14,7 @@ EMBED(style, "app.css");
 EMBED(icon, "icon.svg");
 EMBED(report_script, "report.js");
 EMBED(report_style, "report.css");
+EMBED(openapi, "openapi.yaml");
 
 static const struct asset assets[] = {
     {"/index.html", "text/html; charset=utf-8", page_begin, page_end},
@@ -22,6 +23,7 @@ static const struct asset assets[] = {
     {"/icon.svg", "image/svg+xml", icon_begin, icon_end},
     {"/report.js", "text/javascript; charset=utf-8", report_script_begin, report_script_end},
     {"/report.css", "text/css; charset=utf-8", report_style_begin, report_style_end},
+    {"/api/v1/openapi.yaml", "application/yaml", openapi_begin, openapi_end},
 };
 
 const struct asset *asset_find(const char *path)

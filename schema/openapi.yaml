@@ -1,0 +1,1150 @@
+openapi: 3.1.0
+info:
+  title: Stackwell
+  version: "1"
+  summary: Queries over continuous profiles.
+  description: |
+    Everything that the dashboard and the command line show comes from these routes. `docs/api.md` explains selectors,
+    transforms and comparisons, with examples.
+
+    `/api/v1` grows by additions only, so ignore fields, warning codes and other words that you do not know. A parameter
+    that is empty counts as absent, and one that a route does not know is ignored. HEAD works wherever GET does.
+  license: {name: MIT, identifier: MIT}
+servers:
+  - url: ../..
+    description: The server that this document came from.
+security: []
+tags:
+  - {name: Profiles, description: "Call trees, functions and comparisons."}
+  - {name: Totals, description: Cost over time and by group.}
+  - {name: Catalogue, description: What there is to query.}
+  - {name: Server, description: The server and its collectors.}
+
+paths:
+  /api/v1/tree:
+    get:
+      operationId: getTree
+      tags: [Profiles]
+      summary: The call tree
+      parameters: &tree-parameters
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/exact"
+        - $ref: "#/components/parameters/transform"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/regex"
+        - $ref: "#/components/parameters/inverted"
+        - $ref: "#/components/parameters/root"
+        - $ref: "#/components/parameters/max_nodes"
+      responses:
+        "200":
+          description: The heaviest nodes, with every total intact. Matches of `search` are marked in `frames`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Tree"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/live:
+    get:
+      operationId: watchTree
+      tags: [Profiles]
+      summary: The call tree, pushed over a WebSocket
+      description: |
+        The server sends a `LiveMessage` as text at once, and then whenever the answer changes. Relative times move
+        along with the clock. A slow reader skips to the newest answer.
+      parameters: *tree-parameters
+      responses:
+        "101":
+          description: The connection is now a WebSocket.
+          x-message: {$ref: "#/components/schemas/LiveMessage"}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        "426":
+          description: The request was not a WebSocket handshake of version 13.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/top:
+    get:
+      operationId: getTop
+      tags: [Profiles]
+      summary: The costliest functions
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/exact"
+        - $ref: "#/components/parameters/transform"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/regex"
+        - $ref: "#/components/parameters/limit"
+        - name: sort
+          in: query
+          description: The cost to order them by.
+          schema: {type: string, enum: [self, total], default: self}
+      responses:
+        "200":
+          description: Costs over all the data, with recursion counted once. With `search`, only the matches.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Top"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/function:
+    get:
+      operationId: getFunction
+      tags: [Profiles]
+      summary: A function's callers and callees
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/exact"
+        - $ref: "#/components/parameters/transform"
+        - $ref: "#/components/parameters/limit"
+        - name: function
+          in: query
+          required: true
+          description: A frame's `id`, or a function's name.
+          schema: {type: string}
+      responses:
+        "200":
+          description: The function, and up to `limit` neighbours on each side.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Neighbourhood"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/diff:
+    get:
+      operationId: getDiff
+      tags: [Profiles]
+      summary: A comparison of two profiles
+      description: |
+        `query`, `from` and `until` give the target. With `base_query` the base has the same range, and without it the
+        period just before, unless `base_from` or `base_until` says otherwise.
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/exact"
+        - $ref: "#/components/parameters/transform"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/regex"
+        - $ref: "#/components/parameters/inverted"
+        - $ref: "#/components/parameters/root"
+        - $ref: "#/components/parameters/max_nodes"
+        - $ref: "#/components/parameters/limit"
+        - name: base_query
+          in: query
+          description: The base's selector. The default is `query`.
+          schema: {type: string}
+        - name: base_from
+          in: query
+          description: The start of the base. Given alone, the base is as long as the target.
+          schema: {$ref: "#/components/schemas/TimeText"}
+        - name: base_until
+          in: query
+          description: The end of the base. Given alone, the base is as long as the target.
+          schema: {$ref: "#/components/schemas/TimeText"}
+        - name: normalize
+          in: query
+          description: The default is `work` if `work` or `base_work` is given, and else `share`.
+          schema: {$ref: "#/components/schemas/Normalization"}
+        - name: work
+          in: query
+          description: The target's pieces of work, such as requests served. Required for `normalize=work`.
+          schema: {type: number, minimum: 1.0e-18, maximum: 1.0e+18}
+        - name: base_work
+          in: query
+          description: The same for the base.
+          schema: {type: number, minimum: 1.0e-18, maximum: 1.0e+18}
+      responses:
+        "200":
+          description: The changes by function, and both trees in one. `search` narrows the functions, not the tree.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Diff"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/samples:
+    get:
+      operationId: getSamples
+      tags: [Profiles]
+      summary: Single samples in order of time
+      description: The range is always exact. Select one thread with `{tid="123"}`.
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/transform"
+        - name: limit
+          in: query
+          description: How many samples to give, from the earliest.
+          schema: {type: integer, minimum: 1, maximum: 100000, default: 10000}
+      responses:
+        "200":
+          description: The samples and their stacks. The summary is of the whole range.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Samples"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/export:
+    get:
+      operationId: getExport
+      tags: [Profiles]
+      summary: A profile as a file
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/exact"
+        - $ref: "#/components/parameters/transform"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/regex"
+        - name: format
+          in: query
+          description: Folded stacks, or an interactive page that works offline.
+          schema: {type: string, enum: [folded, html], default: folded}
+        - name: max_nodes
+          in: query
+          description: The size that the page's trees are cut to. Folded stacks are never cut.
+          schema: {type: integer, minimum: 1, maximum: 262144, default: 50000}
+      responses:
+        "200":
+          description: The file, as an attachment.
+          headers:
+            Content-Disposition:
+              description: Gives the file a name.
+              schema: {type: string}
+          content:
+            text/plain:
+              schema:
+                type: string
+                description: |
+                  A line for each stack: its functions from the root, joined by `;`, a blank, and its weight. A `;` in a
+                  name becomes `:`. With `search`, only the stacks that hold a match.
+            text/html:
+              schema: {type: string, description: "The page, with its script, style and data inside."}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/timeline:
+    get:
+      operationId: getTimeline
+      tags: [Totals]
+      summary: Cost over time
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/exact"
+        - $ref: "#/components/parameters/transform"
+        - $ref: "#/components/parameters/step"
+        - name: by
+          in: query
+          description: Adds a line for each group.
+          schema: {$ref: "#/components/schemas/Dimension"}
+        - name: limit
+          in: query
+          description: How many groups get a line of their own.
+          schema: {type: integer, minimum: 1, maximum: 2147483647, default: 8}
+        - name: function
+          in: query
+          description: Adds the lines of one function, given by a frame's `id` or by name.
+          schema: {type: string}
+      responses:
+        "200":
+          description: A value for each step.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Timeline"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/breakdown:
+    get:
+      operationId: getBreakdown
+      tags: [Totals]
+      summary: Cost by label, module, function or kind of work
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/exact"
+        - $ref: "#/components/parameters/transform"
+        - $ref: "#/components/parameters/limit"
+        - name: by
+          in: query
+          required: true
+          description: What to group by.
+          schema: {$ref: "#/components/schemas/Dimension"}
+      responses:
+        "200":
+          description: The groups, which with `other` add up to the total.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Breakdown"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/overview:
+    get:
+      operationId: getOverview
+      tags: [Totals]
+      summary: Services by cost, against the period before
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/exact"
+        - $ref: "#/components/parameters/transform"
+        - $ref: "#/components/parameters/step"
+        - name: limit
+          in: query
+          description: How many services to give.
+          schema: {type: integer, minimum: 1, maximum: 2147483647, default: 200}
+      responses:
+        "200":
+          description: The services.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/services:
+    get:
+      operationId: listServices
+      tags: [Catalogue]
+      summary: Services, and their types
+      parameters: &listing-parameters
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/only_type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/exact"
+      responses:
+        "200":
+          description: Those with data in the range.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Services"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/types:
+    get:
+      operationId: listTypes
+      tags: [Catalogue]
+      summary: Profile types
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/exact"
+      responses:
+        "200":
+          description: Those with data in the range.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Types"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/labels:
+    get:
+      operationId: listLabels
+      tags: [Catalogue]
+      summary: The names of labels
+      parameters: *listing-parameters
+      responses:
+        "200":
+          description: Those of the matching series.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Labels"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/labels/{name}/values:
+    parameters:
+      - name: name
+        in: path
+        required: true
+        description: A label's name. `service`, `pid`, `tid`, `thread` and `process` work too.
+        schema: {type: string}
+    get:
+      operationId: listLabelValues
+      tags: [Catalogue]
+      summary: The values of a label
+      parameters: *listing-parameters
+      responses:
+        "200":
+          description: Those of the matching series.
+          content: {application/json: {schema: {$ref: "#/components/schemas/LabelValues"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/series:
+    get:
+      operationId: listSeries
+      tags: [Catalogue]
+      summary: Series
+      parameters: *listing-parameters
+      responses:
+        "200":
+          description: Those with data in the range.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SeriesList"}}}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSeries
+      tags: [Catalogue]
+      summary: Delete series
+      description: Whole series go, over all time, so `from`, `until`, `exact` and `transform` are refused.
+      parameters:
+        - name: query
+          in: query
+          required: true
+          description: A selector with at least one matcher. `{service=~".+"}` is everything.
+          schema: {type: string}
+        - $ref: "#/components/parameters/only_type"
+      responses:
+        "200":
+          description: The series are gone.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [deleted_series]
+                properties:
+                  deleted_series: {$ref: "#/components/schemas/Count", description: Counted once for each day that held them.}
+        "400": {$ref: "#/components/responses/BadParameter"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/status:
+    get:
+      operationId: getStatus
+      tags: [Server]
+      summary: The server's version, budgets and counters
+      responses:
+        "200":
+          description: Answered at once, however busy the server is.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/collectors:
+    get:
+      operationId: listCollectors
+      tags: [Server]
+      summary: Collectors
+      responses:
+        "200":
+          description: Those heard from lately, since the server started.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [collectors]
+                properties:
+                  collectors:
+                    type: array
+                    description: One for each collector process.
+                    items: {$ref: "#/components/schemas/Collector"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/openapi.yaml:
+    get:
+      operationId: getOpenApi
+      tags: [Server]
+      summary: This document
+      responses:
+        "200":
+          description: The document.
+          content: {application/yaml: {schema: {type: string}}}
+        "304":
+          description: It still has the ETag that If-None-Match gave.
+        default: {$ref: "#/components/responses/Error"}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [Server]
+      summary: Whether the server is alive
+      responses:
+        "200":
+          description: It is.
+          content: {text/plain: {schema: {type: string, const: "ok\n"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [Server]
+      summary: Whether the server can store samples
+      responses:
+        "200":
+          description: It can.
+          content: {text/plain: {schema: {type: string, const: "ok\n"}}}
+        "503":
+          description: It cannot, for the reason in the message.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  parameters:
+    query:
+      name: query
+      in: query
+      description: A selector. The default is everything.
+      schema: {type: string}
+      example: '{service="api",host=~"web-.*"}'
+    type:
+      name: type
+      in: query
+      description: The profile type. The default is `cpu`, or else the only type that matches.
+      schema: {type: string}
+    only_type:
+      name: type
+      in: query
+      description: Only series of this profile type. The default is all types.
+      schema: {type: string}
+    from:
+      name: from
+      in: query
+      description: The start of the range, which is included. The default is an hour before `until`.
+      schema: {$ref: "#/components/schemas/TimeText"}
+    until:
+      name: until
+      in: query
+      description: The end of the range, which is not included. The default is `now`.
+      schema: {$ref: "#/components/schemas/TimeText"}
+    exact:
+      name: exact
+      in: query
+      description: Read single samples, so that the range is not widened to whole 10 s slots.
+      schema: {type: boolean, default: false}
+    transform:
+      name: transform
+      in: query
+      description: |
+        Changes to each stack, applied in order. FUNCTION is a frame's `id`, or a function's name.
+
+        - `focus:FUNCTION` starts stacks at its outermost call, and removes those without it.
+        - `hide:FUNCTION` removes its frames, so that its own cost goes to its caller.
+        - `drop:FUNCTION` removes the stacks that hold it.
+        - `collapse_recursion` or `collapse_recursion:FUNCTION` folds direct and indirect recursion.
+        - `collapse_module:MODULE` keeps the outermost frame of each run of the module's frames.
+        - `only_module:MODULE` and `only_function:FUNCTION` keep stacks by their innermost frame.
+        - `only_context:CONTEXT` keeps `user`, `kernel`, `interrupt` or `unknown` stacks.
+        - `only_syscall:NAME` keeps the stacks that are inside that system call.
+      style: form
+      explode: true
+      schema: {type: array, maxItems: 32, items: {type: string}}
+    search:
+      name: search
+      in: query
+      description: Text to find in function names, in any case.
+      schema: {type: string, maxLength: 4096}
+    regex:
+      name: regex
+      in: query
+      description: Take `search` as a case-sensitive PCRE2 pattern, which may match anywhere in a name.
+      schema: {type: boolean, default: false}
+    inverted:
+      name: inverted
+      in: query
+      description: Put the innermost functions under the root, and their callers under them.
+      schema: {type: boolean, default: false}
+    root:
+      name: root
+      in: query
+      description: |
+        A path from the top: the first 8 or more digits of each frame's `id`, joined by commas. The answer holds the
+        chain down to that node, and spends `max_nodes` below it. A path that leaves the tree is followed as far as it
+        goes.
+      schema: {type: string}
+    max_nodes:
+      name: max_nodes
+      in: query
+      description: The size that the tree is cut to.
+      schema: {type: integer, minimum: 1, maximum: 262144, default: 8192}
+    limit:
+      name: limit
+      in: query
+      description: The most items in a list.
+      schema: {type: integer, minimum: 1, maximum: 2147483647, default: 100}
+    step:
+      name: step
+      in: query
+      description: |
+        Seconds, or a duration such as `5m` or `20ms`. It is a multiple of 10 s unless `exact` is on, and may give at
+        most 50,000 values. The default is a round step that suits the range.
+      schema: {type: string}
+
+  responses:
+    BadParameter:
+      description: A parameter is wrong (`bad_parameter`), or the request is not valid HTTP (`bad_request`).
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Error:
+      description: Any other failure. The description of `code` gives the statuses.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          description: What went wrong.
+          required: [code, message]
+          properties:
+            code:
+              type: string
+              description: |
+                For programs.
+
+                | Status | Code | Cause |
+                | --- | --- | --- |
+                | 400 | `bad_parameter` | The parameter that `parameter` names. |
+                | 400 | `bad_request` | Invalid HTTP, or a broken escape in the URL. |
+                | 404 | `not_found` | No such route. |
+                | 405 | `method_not_allowed` | The Allow header lists the methods. |
+                | 408 | `timeout` | The request arrived too slowly. |
+                | 413 | `body_too_large` | The body is too large. |
+                | 414 | `uri_too_long` | The URL is too long, or has too many parameters. |
+                | 417 | `expectation_failed` | An Expect other than `100-continue`. |
+                | 422 | `too_large` | The answer needs more memory than a query may have. |
+                | 426 | `upgrade_required` | The route is a WebSocket. |
+                | 431 | `headers_too_large` | The headers are too large. |
+                | 500 | `storage_error` | The data folder could not be read or written. |
+                | 500 | `internal` | A fault in the server. |
+                | 501 | `not_implemented` | A Transfer-Encoding other than `chunked`. |
+                | 503 | `unavailable` | The server is too busy, or cannot store. Try again. |
+                | 503 | `deadline_exceeded` | The query outlasted `--query-timeout`. |
+                | 505 | `bad_version` | Neither HTTP/1.1 nor HTTP/1.0. |
+              enum:
+                - bad_parameter
+                - bad_request
+                - not_found
+                - method_not_allowed
+                - timeout
+                - body_too_large
+                - uri_too_long
+                - expectation_failed
+                - too_large
+                - upgrade_required
+                - headers_too_large
+                - storage_error
+                - internal
+                - not_implemented
+                - unavailable
+                - deadline_exceeded
+                - bad_version
+            message: {type: string, description: For people. Its wording may change.}
+            parameter: {type: string, description: The parameter at fault.}
+            position:
+              $ref: "#/components/schemas/Count"
+              description: Where in that parameter's text the fault lies, in characters from 0.
+
+    Weight:
+      type: number
+      minimum: 0
+      description: |
+        A cost in the type's unit. Whole weights are exact, and may exceed 2^53. A gauge's average, or a weight from a
+        fractional period, has up to six decimals.
+    Weights: {type: array, items: {$ref: "#/components/schemas/Weight"}}
+    Count: {type: integer, minimum: 0}
+    Counts: {type: array, items: {$ref: "#/components/schemas/Count"}}
+    Time: {type: number, minimum: 0, description: "Unix seconds, with up to six decimals."}
+    TimeText:
+      type: string
+      description: Unix seconds with any decimals, RFC 3339, `now`, or `now` with a duration added or taken away.
+      examples: ["1772366400", "2026-03-01T12:00:00Z", now-1h30m]
+    Dimension:
+      type: string
+      description: |
+        A label's name (`service`, `pid`, `tid`, `thread` and `process` too), or `module`, `function`, `context` or
+        `syscall`. `label:NAME` is always a label. Module and function are those of the innermost frame.
+    Normalization:
+      type: string
+      description: What each side is divided by, which is its total, its seconds, or its pieces of work.
+      enum: [share, rate, work]
+
+    Range:
+      type: object
+      required: [from, until, kept_from]
+      properties:
+        from: {$ref: "#/components/schemas/Time", description: The start of the range that was read.}
+        until: {$ref: "#/components/schemas/Time", description: Its end.}
+        kept_from: {$ref: "#/components/schemas/Time", description: "Later than `from` if older data has been removed."}
+    Answer:
+      allOf:
+        - $ref: "#/components/schemas/Range"
+        - required: [warnings]
+          properties:
+            warnings:
+              type: array
+              description: Why the answer may be incomplete.
+              items: {$ref: "#/components/schemas/Warning"}
+    Warning:
+      type: object
+      required: [code, message]
+      properties:
+        code:
+          type: string
+          description: |
+            - `expired`: part of the range has been removed.
+            - `detail_expired`: the query needs single samples, and part of the range has none left.
+            - `damaged`: a day's file was damaged and has been set aside.
+            - `series_over_budget`: series beyond `--max-series` were merged.
+            - `labels_over_budget`: some labels were cut.
+            - `query_over_budget`: detail was left out for lack of memory; totals are right.
+          enum: [expired, detail_expired, damaged, series_over_budget, labels_over_budget, query_over_budget]
+        message: {type: string, description: "For people, with the remedy."}
+    Transforms:
+      type: array
+      description: The transforms that were applied, in order.
+      items:
+        type: object
+        required: [transform, name]
+        properties:
+          transform: {type: string, description: As it was given.}
+          name: {type: string, description: "The name of its function if that was seen, and else its argument."}
+    Summary:
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - required: [type, unit, gauge, total, samples, counted, unfiltered_total, transforms]
+          properties:
+            type: {type: string, description: The profile type that was read.}
+            unit:
+              type: string
+              description: "`nanoseconds`, `bytes`, `count`, `cycles` or a source's own. Empty if nothing matched."
+            gauge: {type: boolean, description: "Whether weights are averages over time, and not sums."}
+            total: {$ref: "#/components/schemas/Weight", description: "Of all that matched, after transforms."}
+            samples: {$ref: "#/components/schemas/Count", description: The samples in `total`.}
+            counted:
+              type: boolean
+              description: False if a source gave amounts, so that counts of samples mean nothing.
+            unfiltered_total: {$ref: "#/components/schemas/Weight", description: The total before transforms.}
+            transforms: {$ref: "#/components/schemas/Transforms"}
+    ProfileSummary:
+      allOf:
+        - $ref: "#/components/schemas/Summary"
+        - required: [quality]
+          properties:
+            quality:
+              type: object
+              description: Parts of `total` that are less than fully known. They can overlap.
+              required: [lost, truncated, unnamed, over_budget]
+              properties:
+                lost: {$ref: "#/components/schemas/Weight", description: Samples whose stacks were lost.}
+                truncated: {$ref: "#/components/schemas/Weight", description: Stacks that did not unwind to their root.}
+                unnamed: {$ref: "#/components/schemas/Weight", description: Samples in code without a name.}
+                over_budget:
+                  $ref: "#/components/schemas/Weight"
+                  description: Stacks that there was no room for, charged to their longest known prefix.
+    SearchedSummary:
+      allOf:
+        - $ref: "#/components/schemas/ProfileSummary"
+        - properties:
+            search:
+              type: object
+              description: Present if `search` was given.
+              required: [total, samples, functions]
+              properties:
+                total: {$ref: "#/components/schemas/Weight", description: "Of the stacks with a match, each counted once."}
+                samples: {$ref: "#/components/schemas/Count", description: Their samples.}
+                functions: {$ref: "#/components/schemas/Count", description: How many functions match.}
+
+    Frame:
+      type: object
+      required: [id, name, module, kind]
+      properties:
+        id: {type: string, pattern: "^[0-9a-f]{16}$", description: The same in every answer and for every build.}
+        name: {type: string, description: "The function, demangled, or `module+0xoffset`. It can hold any character."}
+        module: {type: string, description: The program or library. It may be empty.}
+        kind:
+          type: string
+          description: The kind of code. The last three are markers, which stand for what is unknown.
+          enum: [native, kernel, jit, interpreted, truncated, lost, over_budget]
+        symbol: {type: string, description: "The name as it was given, if `name` differs."}
+    Frames:
+      type: array
+      description: The functions that `nodes.frame` points to.
+      items:
+        allOf:
+          - $ref: "#/components/schemas/Frame"
+          - properties:
+              matches: {type: boolean, const: true, description: Present if the name matches `search`.}
+    Cost:
+      type: object
+      required: [self, total, self_samples, total_samples]
+      properties:
+        self: {$ref: "#/components/schemas/Weight", description: Of the stacks that end in the function.}
+        total: {$ref: "#/components/schemas/Weight", description: "Of the stacks that hold it, each counted once."}
+        self_samples: {$ref: "#/components/schemas/Count", description: The samples in `self`.}
+        total_samples: {$ref: "#/components/schemas/Count", description: The samples in `total`.}
+    Function:
+      allOf:
+        - $ref: "#/components/schemas/Frame"
+        - $ref: "#/components/schemas/Cost"
+    Links:
+      type: object
+      description: Parallel arrays with an item for each node. Node 0 is the root, and parents precede their children.
+      required: [parent, frame]
+      properties:
+        parent: {type: array, items: {type: integer, minimum: -1}, description: "A node's index, or -1 for the root."}
+        frame: {type: array, items: {type: integer, minimum: -1}, description: "An index in `frames`, or -1 for the root."}
+    Nodes:
+      description: |
+        In preorder, with the heaviest sibling first. `total` less `self` less the children's totals is the weight of
+        children that were too small to send.
+      allOf:
+        - $ref: "#/components/schemas/Links"
+        - required: [self, total]
+          properties:
+            self: {$ref: "#/components/schemas/Weights", description: Of the paths that end at the node.}
+            total: {$ref: "#/components/schemas/Weights", description: Of the paths that reach it.}
+    View:
+      type: object
+      required: [inverted, root, frames]
+      properties:
+        inverted: {type: boolean, description: Whether children are callers.}
+        root:
+          $ref: "#/components/schemas/Count"
+          description: The index of the node that the parameter `root` led to, which is also the number of steps found.
+        frames: {$ref: "#/components/schemas/Frames"}
+
+    Tree:
+      allOf:
+        - $ref: "#/components/schemas/SearchedSummary"
+        - $ref: "#/components/schemas/View"
+        - required: [node_count, nodes]
+          properties:
+            node_count: {$ref: "#/components/schemas/Count", description: The size of the whole top-down tree.}
+            nodes:
+              description: The tree.
+              allOf:
+                - $ref: "#/components/schemas/Nodes"
+                - required: [samples]
+                  properties:
+                    samples: {$ref: "#/components/schemas/Counts", description: The samples in `total`.}
+    LiveMessage:
+      description: An answer of /tree, or why there is none this time. The socket stays open after an error.
+      oneOf:
+        - $ref: "#/components/schemas/Tree"
+        - $ref: "#/components/schemas/Error"
+    Top:
+      allOf:
+        - $ref: "#/components/schemas/SearchedSummary"
+        - required: [function_count, functions]
+          properties:
+            function_count: {$ref: "#/components/schemas/Count", description: How many there are without `limit`.}
+            functions: {type: array, items: {$ref: "#/components/schemas/Function"}, description: The costliest first.}
+    Neighbours:
+      type: array
+      items:
+        allOf:
+          - $ref: "#/components/schemas/Frame"
+          - required: [total, samples]
+            properties:
+              total: {$ref: "#/components/schemas/Weight", description: "Of the stacks with that call, each counted once."}
+              samples: {$ref: "#/components/schemas/Count", description: Their samples.}
+    Neighbourhood:
+      allOf:
+        - $ref: "#/components/schemas/ProfileSummary"
+        - required: [function, callers, callees]
+          properties:
+            function:
+              description: Null if no stack holds it.
+              oneOf:
+                - $ref: "#/components/schemas/Function"
+                - type: "null"
+            callers: {$ref: "#/components/schemas/Neighbours", description: "What calls it, the heaviest first."}
+            callees: {$ref: "#/components/schemas/Neighbours", description: "What it calls, the heaviest first."}
+
+    Side:
+      allOf:
+        - $ref: "#/components/schemas/ProfileSummary"
+        - required: [scale]
+          properties:
+            scale: {type: number, minimum: 0, description: A weight of this side times this is its normalised value.}
+    Change:
+      allOf:
+        - $ref: "#/components/schemas/Frame"
+        - required: [base, target, self_change, total_change, self_significant, total_significant]
+          properties:
+            base: {$ref: "#/components/schemas/Cost", description: Not normalised.}
+            target: {$ref: "#/components/schemas/Cost", description: Not normalised.}
+            self_change: {type: number, description: "The normalised self cost of the target, less that of the base."}
+            total_change: {type: number, description: The same for the total cost.}
+            self_significant: {type: boolean, description: Whether `self_change` is beyond sampling noise.}
+            total_significant: {type: boolean, description: Whether `total_change` is.}
+    Diff:
+      allOf:
+        - $ref: "#/components/schemas/View"
+        - required: [type, unit, normalize, transforms, base, target, noise, function_count, significant_count, functions, nodes]
+          properties:
+            type: {type: string, description: The profile type of both sides.}
+            unit: {type: string, description: Its unit.}
+            normalize: {$ref: "#/components/schemas/Normalization"}
+            transforms: {$ref: "#/components/schemas/Transforms"}
+            base: {$ref: "#/components/schemas/Side", description: What the target is compared with.}
+            target: {$ref: "#/components/schemas/Side", description: "What `query`, `from` and `until` select."}
+            noise:
+              type: object
+              description: How significance was decided.
+              required: [judged, alpha, tests]
+              properties:
+                judged: {type: boolean, description: "False for an empty side, a gauge or a source without counts."}
+                reason: {type: string, description: Why it was not judged.}
+                alpha: {type: number, description: The greatest chance that sampling alone marks any change at all.}
+                tests: {$ref: "#/components/schemas/Count", description: The number of tests that were corrected for.}
+            function_count: {$ref: "#/components/schemas/Count", description: How many there are without `limit`.}
+            significant_count: {$ref: "#/components/schemas/Count", description: How many of those changed beyond noise.}
+            functions:
+              type: array
+              description: The significant ones first, then by the size of `self_change`, then of `total_change`.
+              items: {$ref: "#/components/schemas/Change"}
+            nodes:
+              description: |
+                The union of both trees, cut and ordered by the sum of a node's two shares. `self` and `total` are the
+                target's. None is normalised.
+              allOf:
+                - $ref: "#/components/schemas/Nodes"
+                - required: [base_self, base_total]
+                  properties:
+                    base_self: {$ref: "#/components/schemas/Weights", description: The base's `self`.}
+                    base_total: {$ref: "#/components/schemas/Weights", description: The base's `total`.}
+    Samples:
+      allOf:
+        - $ref: "#/components/schemas/Summary"
+        - required: [is_cut, frames, nodes, events]
+          properties:
+            is_cut: {type: boolean, description: Whether there were more than `limit`.}
+            frames: {$ref: "#/components/schemas/Frames"}
+            nodes: {$ref: "#/components/schemas/Links"}
+            events:
+              type: object
+              description: Parallel arrays with an item for each sample.
+              required: [time, node, weight, pid, tid]
+              properties:
+                time: {type: array, items: {$ref: "#/components/schemas/Time"}, description: When it was taken.}
+                node: {$ref: "#/components/schemas/Counts", description: The node of its innermost frame.}
+                weight: {$ref: "#/components/schemas/Weights", description: What it stands for.}
+                pid: {$ref: "#/components/schemas/Counts", description: "Its process, or 0 if that is unknown."}
+                tid: {$ref: "#/components/schemas/Counts", description: "Its thread, or 0."}
+
+    Steps:
+      type: object
+      required: [start, step, values]
+      properties:
+        start: {$ref: "#/components/schemas/Time", description: The last multiple of `step` that is not after `from`.}
+        step: {type: number, exclusiveMinimum: 0, description: In seconds.}
+        values:
+          $ref: "#/components/schemas/Weights"
+          description: Value `i` covers the step from `start + i * step`, as far as that lies in the range.
+    Line:
+      type: object
+      required: [total, samples]
+      properties:
+        total: {$ref: "#/components/schemas/Weight", description: Over the whole range.}
+        samples: {$ref: "#/components/schemas/Count", description: The samples in `total`.}
+        values: {$ref: "#/components/schemas/Weights", description: "For each step, in a timeline only."}
+    Group:
+      allOf:
+        - $ref: "#/components/schemas/Line"
+        - required: [name]
+          properties:
+            name: {type: string, description: "Empty for what has no such label, module or system call."}
+            detail: {type: string, description: "A pid's process, a tid's thread, or a function's module."}
+            matcher: {type: string, description: "For a label: add it to the selector to narrow a query to this group."}
+            transform: {type: string, description: "For other dimensions: append it to the transforms to do the same."}
+    Groups:
+      type: object
+      properties:
+        by: {$ref: "#/components/schemas/Dimension"}
+        group_count: {$ref: "#/components/schemas/Count", description: How many there are without `limit`.}
+        groups: {type: array, items: {$ref: "#/components/schemas/Group"}, description: The costliest first.}
+        other: {$ref: "#/components/schemas/Line", description: All that is not in `groups`.}
+    Breakdown:
+      allOf:
+        - $ref: "#/components/schemas/Summary"
+        - $ref: "#/components/schemas/Groups"
+        - required: [by, group_count, groups, other]
+    Timeline:
+      description: The fields of `Groups` are present if `by` was given.
+      allOf:
+        - $ref: "#/components/schemas/Summary"
+        - $ref: "#/components/schemas/Steps"
+        - $ref: "#/components/schemas/Groups"
+        - properties:
+            function:
+              type: object
+              description: Present if `function` was given.
+              required: [name, self, total]
+              properties:
+                name: {type: string, description: "Its name if it was seen, and else the parameter."}
+                self: {$ref: "#/components/schemas/Weights", description: Its own cost in each step.}
+                total: {$ref: "#/components/schemas/Weights", description: The same with what it calls.}
+    Overview:
+      allOf:
+        - $ref: "#/components/schemas/Summary"
+        - $ref: "#/components/schemas/Steps"
+        - required: [previous, services, service_count]
+          properties:
+            previous:
+              description: The equally long range that ends where this one starts.
+              allOf:
+                - $ref: "#/components/schemas/Range"
+                - required: [total]
+                  properties:
+                    total: {$ref: "#/components/schemas/Weight", description: Of all services.}
+            services:
+              type: array
+              description: The costliest first, and then those that ran only in the period before.
+              items:
+                type: object
+                required: [name, total, previous_total, values]
+                properties:
+                  name: {type: string, description: The service.}
+                  total: {$ref: "#/components/schemas/Weight", description: Over the range.}
+                  previous_total: {$ref: "#/components/schemas/Weight", description: Over the period before.}
+                  values: {$ref: "#/components/schemas/Weights", description: For each step.}
+            service_count: {$ref: "#/components/schemas/Count", description: How many there are without `limit`.}
+
+    Type:
+      type: object
+      required: [name, unit, gauge]
+      properties:
+        name: {type: string, description: What the parameter `type` takes.}
+        unit: {type: string, description: "`nanoseconds`, `bytes`, `count`, `cycles` or a source's own."}
+        gauge: {type: boolean, description: "Whether it is a level, such as memory in use, that is averaged over time."}
+    Types:
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - required: [types]
+          properties:
+            types: {type: array, items: {$ref: "#/components/schemas/Type"}, description: Sorted by name.}
+    Services:
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - required: [services]
+          properties:
+            services:
+              type: array
+              description: Sorted by name.
+              items:
+                type: object
+                required: [name, types]
+                properties:
+                  name: {type: string, description: The service.}
+                  types:
+                    type: array
+                    description: Sorted by name.
+                    items:
+                      allOf:
+                        - $ref: "#/components/schemas/Type"
+                        - properties:
+                            total: {$ref: "#/components/schemas/Weight", description: Absent for a gauge.}
+    Labels:
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - required: [labels]
+          properties:
+            labels:
+              type: array
+              description: Sorted, and without `pid`, `tid`, `thread` and `process`.
+              items: {type: string}
+    LabelValues:
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - required: [values]
+          properties:
+            values: {type: array, items: {type: string}, description: Sorted.}
+    SeriesList:
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - required: [series]
+          properties:
+            series:
+              type: array
+              description: Each combination of a service, a type and labels.
+              items:
+                type: object
+                required: [service, type, unit, labels]
+                properties:
+                  service: {type: string, description: The service.}
+                  type: {type: string, description: The profile type.}
+                  unit: {type: string, description: Its unit.}
+                  labels: {type: object, additionalProperties: {type: string}, description: Values by name.}
+
+    Status:
+      type: object
+      required: [version, ingest, started, max_memory_bytes, ready, store, collectors]
+      properties:
+        version: {type: string, description: The server's release.}
+        ingest: {type: string, description: "The address for collectors as it is bound, which may be `0.0.0.0:PORT`."}
+        started: {$ref: "#/components/schemas/Time", description: When the server started.}
+        max_memory_bytes: {$ref: "#/components/schemas/Count", description: "`--max-memory`."}
+        ready: {type: boolean, description: Whether samples can be stored.}
+        trouble: {type: string, description: Why they cannot.}
+        store:
+          type: object
+          description: The data folder.
+          required:
+            [disk_bytes, detail_bytes, max_disk_bytes, retention, detail_retention, removed_until, segments, damaged_days,
+             pending_work, dictionary_bytes]
+          properties:
+            disk_bytes: {$ref: "#/components/schemas/Count", description: The size of its files.}
+            detail_bytes: {$ref: "#/components/schemas/Count", description: The part that holds single samples.}
+            max_disk_bytes: {$ref: "#/components/schemas/Count", description: "`--max-disk`."}
+            retention: {type: number, description: "`--retention`, in seconds."}
+            detail_retention: {type: number, description: "`--detail-retention`, in seconds."}
+            removed_until: {$ref: "#/components/schemas/Time", description: "Older data has been removed. 0 if none has."}
+            segments: {$ref: "#/components/schemas/Count", description: The days that have a file.}
+            damaged_days: {$ref: "#/components/schemas/Count", description: The days whose file has been set aside.}
+            pending_work: {$ref: "#/components/schemas/Count", description: What waits to be sealed or rolled up.}
+            dictionary_bytes: {$ref: "#/components/schemas/Count", description: The memory that stacks and names take.}
+        collectors:
+          type: object
+          description: The ingest port. Counters start with the server.
+          required: [connections, waiting_connections, queued_bytes, samples_stored, samples_refused, batches_retried]
+          properties:
+            connections: {$ref: "#/components/schemas/Count", description: Open now.}
+            waiting_connections: {$ref: "#/components/schemas/Count", description: Not being read until there is room.}
+            queued_bytes: {$ref: "#/components/schemas/Count", description: Received and not yet stored.}
+            samples_stored: {$ref: "#/components/schemas/Count", description: Committed and acknowledged.}
+            samples_refused: {$ref: "#/components/schemas/Count", description: In batches that will never be stored.}
+            batches_retried: {$ref: "#/components/schemas/Count", description: Those that had to be sent again later.}
+    Collector:
+      type: object
+      required:
+        [instance, host, agent, address, connected, first_seen, last_seen, bytes_received, samples_stored,
+         samples_refused, clock_correction_us, clock_wrong, hz, samples_per_second, cpu_cores, resident_bytes,
+         backlog_bytes, samples_taken, samples_lost, samples_truncated, samples_dropped]
+      properties:
+        instance: {type: string, pattern: "^[0-9a-f]{32}$", description: A random id that lasts as long as its process.}
+        host: {type: string, description: The name that it gives its host.}
+        agent: {type: string, description: Its program and version.}
+        address: {type: string, description: Where it last connected from.}
+        connected: {type: boolean, description: Whether it is connected now.}
+        first_seen: {$ref: "#/components/schemas/Time", description: Its first connection.}
+        last_seen: {$ref: "#/components/schemas/Time", description: Its last message.}
+        bytes_received: {$ref: "#/components/schemas/Count", description: What the server has read from it.}
+        samples_stored: {$ref: "#/components/schemas/Count", description: What the server has stored.}
+        samples_refused: {$ref: "#/components/schemas/Count", description: What the server has refused.}
+        clock_correction_us: {type: integer, description: What it adds to its host's clock to get the server's.}
+        clock_wrong: {type: boolean, description: Whether it adds anything.}
+        hz: {$ref: "#/components/schemas/Count", description: Its samples for each second of CPU time.}
+        samples_per_second: {type: [number, "null"], description: How many it has taken lately.}
+        cpu_cores: {type: [number, "null"], description: The CPU time that it has used lately for each second.}
+        resident_bytes: {$ref: "#/components/schemas/Count", description: Its memory.}
+        backlog_bytes: {$ref: "#/components/schemas/Count", description: What it has yet to deliver.}
+        samples_taken: {$ref: "#/components/schemas/Count", description: Since it started.}
+        samples_lost: {$ref: "#/components/schemas/Count", description: Those that a full ring lost.}
+        samples_truncated: {$ref: "#/components/schemas/Count", description: Those that did not unwind to their root.}
+        samples_dropped: {$ref: "#/components/schemas/Count", description: Those that a full backlog had no room for.}
+        problem:
+          type: object
+          description: The server's last complaint about it.
+          required: [time, message]
+          properties:
+            time: {$ref: "#/components/schemas/Time", description: When.}
+            message: {type: string, description: What.}
