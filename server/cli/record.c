@@ -301,7 +301,7 @@ static void print_link(const struct recording *r, const char *label, const param
     buffer_fini(&link);
 }
 
-static void print_result(struct recording *r, const parameter_list *parameters)
+static void print_result(struct recording *r, const parameter_list *parameters, int status)
 {
     struct buffer total = {0};
     struct error err;
@@ -310,11 +310,13 @@ static void print_result(struct recording *r, const parameter_list *parameters)
     cJSON *answer = ask(r, "timeline", parameters, "total", &err);
     summary_put_total(&total, answer);
 
-    if (answer)
-        log_info("recorded %s as %s", buffer_text(&total), buffer_text(&r->selector));
-    else
+    bool has_run = read_number(answer, "total") > 0 || (status != EXIT_NOT_FOUND && status != EXIT_CANNOT_RUN);
+    if (!answer)
         log_warning("cannot tell what was recorded: %s", err.message);
-    print_link(r, "", parameters);
+    else if (has_run)
+        log_info("recorded %s as %s", buffer_text(&total), buffer_text(&r->selector));
+    if (has_run)
+        print_link(r, "", parameters);
     buffer_fini(&total);
     cJSON_Delete(answer);
 }
@@ -337,7 +339,7 @@ static bool record(struct recording *r, int *status, struct error *err)
     bool ok = supervise((char **)words.items, status, err);
     parameters_add_integer(&parameters, "until", (clock_wall_us() + latest_us) / US_PER_SECOND + 1);
     if (ok)
-        print_result(r, &parameters);
+        print_result(r, &parameters, *status);
 
     parameters_fini(&parameters);
     array_fini(&words);
