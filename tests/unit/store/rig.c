@@ -130,14 +130,14 @@ void rig_store_one(struct rig *rig, struct fact fact)
     rig_store(rig, &fact, 1);
 }
 
-uint64_t rig_delete(struct rig *rig, const char *text, const char *type)
+uint64_t rig_delete(struct rig *rig, const char *selector_text, const char *type)
 {
     struct selector selector = {0};
     struct store_deletion deletion = {.selector = &selector, .type = type};
     struct error err;
     size_t position;
 
-    assert_ok(selector_parse(&selector, text, &position, &err), &err);
+    assert_ok(selector_parse(&selector, selector_text, &position, &err), &err);
     while (!deletion.done)
         assert_ok(store_delete_step(rig->store, &deletion, rig->now_us, &err), &err);
     model_delete(&rig->facts, &selector, type);

@@ -43,7 +43,7 @@ void rig_store(struct rig *rig, const struct fact *facts, size_t count);
 void rig_store_one(struct rig *rig, struct fact fact);
 bool rig_commit(struct rig *rig, struct error *err);
 /* Gives the number of series. */
-uint64_t rig_delete(struct rig *rig, const char *selector, const char *type);
+uint64_t rig_delete(struct rig *rig, const char *selector_text, const char *type);
 
 /* Turns the clock, and does the upkeep that is then due, but no chores. */
 void rig_wait(struct rig *rig, int64_t time_us);

@@ -172,7 +172,7 @@ static void assert_samples(const struct slot_samples *got, const struct slot_sam
                            bool with_detail)
 {
     assert_int_equal(got->count, count);
-    for (size_t i = 0; i < got->count; i++) {
+    for (size_t i = 0; i < count && i < got->count; i++) {
         assert_int_equal(got->items[i].stack, wanted[i].stack);
         assert_int_equal(got->items[i].count, wanted[i].count);
         if (with_detail) {
