@@ -16,7 +16,7 @@
 struct settings {
     const char *base_selector, *base_service, *base_from, *base_until;
     const char *normalization, *work, *base_work;
-    const char *fail_over;
+    const char *fail_over, *min_share;
     int64_t limit;
     bool wants_json;
 
@@ -145,11 +145,25 @@ static size_t put_verdict(struct buffer *out, const struct gate *gate, const cJS
         buffer_put_text(out, "Passed: no function");
     else
         buffer_printf(out, "Failed: %zu function%s", count, count == 1 ? "" : "s");
-    buffer_printf(out, " grew by more than %g%%%s%s\n%s", gate->allowed * 100,
+    buffer_printf(out, " grew by more than %g%%", gate->allowed * 100);
+    if (gate->least_share > 0)
+        buffer_printf(out, " and %g%% of the whole", gate->least_share * 100);
+    buffer_printf(out, "%s%s\n%s",
                   gate->is_judged ? " and beyond sampling noise" : ", judged by size alone as the source has no counts",
                   count ? ":" : ".", buffer_text(&lines));
     buffer_fini(&lines);
     return count;
+}
+
+static bool parse_gate(const struct settings *settings, struct gate *gate, struct error *err)
+{
+    if (settings->min_share && !settings->fail_over)
+        return error_set(err, ERROR_INVALID, "--min-share goes only with --fail-over");
+    if (settings->fail_over && !gate_parse_percentage(settings->fail_over, &gate->allowed, err))
+        return error_prefix(err, "--fail-over");
+    if (settings->min_share && !gate_parse_percentage(settings->min_share, &gate->least_share, err))
+        return error_prefix(err, "--min-share");
+    return true;
 }
 
 static bool add_parameters(struct question *question, const struct settings *settings, struct error *err)
@@ -201,11 +215,9 @@ static bool run(struct question *question, void *context, struct error *err)
 {
     struct settings *settings = context;
     struct buffer body = {0};
-    struct gate gate;
+    struct gate gate = {0};
 
-    if (settings->fail_over && !gate_parse(&gate, settings->fail_over, err))
-        return error_prefix(err, "--fail-over");
-    if (!add_parameters(question, settings, err))
+    if (!parse_gate(settings, &gate, err) || !add_parameters(question, settings, err))
         return false;
 
     cJSON *answer = client_get_json(&question->client, "diff", &question->parameters, "functions", &body, err);
@@ -230,6 +242,8 @@ int command_diff(int argc, char **argv)
         {"base-work", 0, OPTION_TEXT, &settings.base_work, "N", .help = "The base's"},
         {"fail-over", 0, OPTION_TEXT, &settings.fail_over, "PERCENT",
          .help = "Exit with 1 if a function's cost grew by more, and beyond noise"},
+        {"min-share", 0, OPTION_TEXT, &settings.min_share, "PERCENT",
+         .help = "But not for growth of at most this much of the base's whole cost"},
         {"limit", 'n', OPTION_INTEGER, &settings.limit, "N", "20", 1, INT32_MAX, "How many functions to show"},
         {"json", 0, OPTION_SWITCH, &settings.wants_json, .help = "Print the server's answer as it is"},
     };

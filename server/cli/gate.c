@@ -29,12 +29,12 @@ struct cost_change cost_change_of(const cJSON *answer, const cJSON *function, en
     };
 }
 
-bool gate_parse(struct gate *gate, const char *text, struct error *err)
+bool gate_parse_percentage(const char *text, double *part, struct error *err)
 {
     const char *rest = text + strspn(text, "0123456789.");
     char *end;
 
-    gate->allowed = strtod(text, &end) / 100;
+    *part = strtod(text, &end) / 100;
     if (end > text && end == rest && (!*rest || strcmp(rest, "%") == 0))
         return true;
     return error_set(err, ERROR_INVALID, "\"%.64s\" is not a percentage, such as 5%%", text);
@@ -52,11 +52,17 @@ static bool check_side(const cJSON *answer, const char *name, struct error *err)
 
 bool gate_prepare(struct gate *gate, const cJSON *answer, struct error *err)
 {
+    const cJSON *base = read_field(answer, "base");
+
+    gate->base_total = read_number(base, "total") * read_number(base, "scale");
     gate->is_judged = read_flag(read_field(answer, "noise"), "judged");
     return check_side(answer, "base", err) && check_side(answer, "target", err);
 }
 
 bool gate_is_failed_by(const struct gate *gate, const struct cost_change *change)
 {
-    return (change->is_significant || !gate->is_judged) && change->by > change->base * (gate->allowed + ROUNDING);
+    bool is_large = change->by > change->base * (gate->allowed + ROUNDING) &&
+                    change->by > gate->base_total * gate->least_share * (1 + ROUNDING);
+
+    return is_large && (change->is_significant || !gate->is_judged);
 }

@@ -62,6 +62,11 @@ def test_new_functions_totals_and_functions_out_of_sight_all_count(server: Serve
         "  parent: total 20.0 s to 26.0 s (+30.0%)",
     ]
 
+    assert verdict(server, "5%", *flags, "--min-share", "0.5%", status=1)[1:] == [
+        "  parent: total 20.0 s to 26.0 s (+30.0%)"
+    ]
+    assert "and 1% of the whole" in verdict(server, "5%", *flags, "--min-share", "1%", status=0)[0]
+
     result = stackwell(server, "diff", *SIDES, *flags, "--fail-over", "5%", "--json", status=1)
     assert json.loads(result.stdout)["normalize"] == "work"
     assert "fresh" in result.stderr
@@ -116,6 +121,7 @@ def test_a_source_without_counts_is_judged_by_size(server: Server):
         (["--focus", "typo", "--json"], 3, "no samples"),
         (["--fail-over", "lots"], 2, "--fail-over: "),
         (["--fail-over", ""], 2, "--fail-over: "),
+        (["--min-share", "-1"], 2, "--min-share: "),
         (["--normalize", "work"], 2, "--work: "),
         (["--work", 1], 2, "--base-work: "),
         (["--normalize", "rate", "--work", 1], 2, "only with --normalize work"),

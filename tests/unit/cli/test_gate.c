@@ -5,23 +5,23 @@
 static void only_percentages_are_taken(void **state)
 {
     static const char *const wrong[] = {"", "%", "-5%", "5%%", "nan", "inf", "1e3", "0x10", "1.2.3", " 5", "."};
-    struct gate gate;
+    double part;
     struct error err;
 
     (void)state;
-    assert_ok(gate_parse(&gate, "2.5%", &err), &err);
-    assert_true(gate.allowed == 0.025);
-    assert_ok(gate_parse(&gate, "50", &err), &err);
-    assert_true(gate.allowed == 0.5);
+    assert_ok(gate_parse_percentage("2.5%", &part, &err), &err);
+    assert_true(part == 0.025);
+    assert_ok(gate_parse_percentage("50", &part, &err), &err);
+    assert_true(part == 0.5);
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
-        assert_false(gate_parse(&gate, wrong[i], &err));
+        assert_false(gate_parse_percentage(wrong[i], &part, &err));
 }
 
 static bool fails(bool is_judged, double base, double target, bool is_significant)
 {
     struct cost_change change = {"self", base, target, target - base, is_significant};
 
-    return gate_is_failed_by(&(struct gate){0.05, is_judged}, &change);
+    return gate_is_failed_by(&(struct gate){.allowed = 0.05, .is_judged = is_judged}, &change);
 }
 
 static void growth_has_to_be_large_and_beyond_noise(void **state)
