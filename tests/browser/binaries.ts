@@ -1,10 +1,11 @@
 /** Starts and stops the real server and collector, from $STACKWELL_BUILD. */
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { promisify } from "node:util";
 
 const BUILD = resolve(process.env.STACKWELL_BUILD ?? "build");
 const SERVER = join(BUILD, "bin", "stackwell");
@@ -68,8 +69,15 @@ export function workload(name: string): string {
 }
 
 /** Profiles a command to its end, and gives what it printed. The server then has every sample. */
-export async function record(server: Server, service: string, command: string[]): Promise<string> {
-  const child = spawn(COLLECTOR, ["--server", server.ingest, "--service", service, "--", ...command], { env });
+export async function record(
+  server: Server,
+  service: string,
+  command: string[],
+  options: string[] = [],
+): Promise<string> {
+  const child = spawn(COLLECTOR, ["--server", server.ingest, "--service", service, ...options, "--", ...command], {
+    env,
+  });
   let output = "";
   let log = "";
   child.stdout.on("data", (text) => {
@@ -84,6 +92,14 @@ export async function record(server: Server, service: string, command: string[])
     throw new Error(`the collector ended with status ${status}: ${log}`);
   }
   return output;
+}
+
+/** Sends a scene of invented.py. */
+export async function invent(server: Server, scene: string): Promise<void> {
+  const script = resolve("tests/browser/invented.py");
+  await promisify(execFile)("python3", ["-B", script, server.ingest, scene], {
+    env: { ...env, PYTHONPATH: resolve("tests") },
+  });
 }
 
 /** The collector's explanation, if this machine denies perf events. In CI that is a failure, and not a reason to skip. */

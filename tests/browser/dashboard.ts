@@ -3,10 +3,11 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import axe from "axe-core";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 import { Server } from "./binaries";
 
-const TIMEOUT_MS = 15_000;
+const TIMEOUT_MS = 30_000;
 
 export function launchChromium(): Promise<Browser> {
   const folders = (process.env.PATH ?? "").split(delimiter);
@@ -43,6 +44,10 @@ export class Dashboard {
     readonly server: Server,
   ) {
     page.setDefaultTimeout(TIMEOUT_MS);
+    page.on("dialog", (dialog) => {
+      this.errors.push(`a script opened a dialog: ${dialog.message()}`);
+      dialog.dismiss();
+    });
     page.on("load", () => this.loads++);
     page.on("pageerror", (error) => this.errors.push(String(error)));
     page.on("console", (message) => {
@@ -85,6 +90,7 @@ export class Dashboard {
     const [x, y] = await this.centreOf(name);
     return this.page
       .getByRole("tree")
+      .first()
       .locator("canvas")
       .evaluate(
         (canvas: HTMLCanvasElement, point) => {
@@ -93,6 +99,43 @@ export class Dashboard {
         },
         { x, y: y - 9 },
       );
+  }
+
+  /** A table's row that has a cell with just this text. */
+  row(table: string, cell: string): Locator {
+    const rows = this.page.locator(`table[aria-label="${table}"] tbody tr`);
+    return rows.filter({ has: this.page.getByText(cell, { exact: true }) }).first();
+  }
+
+  async choose(view: string): Promise<void> {
+    await this.page.getByRole("navigation", { name: "Views" }).getByRole("link", { name: view }).click();
+  }
+
+  /** Fails on axe's serious and critical findings, in the present theme and in the other. */
+  async checkAccessibility(): Promise<void> {
+    await this.page.evaluate(axe.source);
+    const findings = await this.page.evaluate(async () => {
+      const { dataset } = document.documentElement;
+      const inPage = (window as unknown as { axe: typeof axe }).axe;
+      const toggleTheme = () => {
+        dataset.theme = dataset.theme === "dark" ? "light" : "dark";
+      };
+
+      const all = await inPage.run({ resultTypes: ["violations"], preload: false });
+      toggleTheme();
+      const colours = await inPage.run({
+        resultTypes: ["violations"],
+        preload: false,
+        runOnly: ["color-contrast", "link-in-text-block"],
+      });
+      toggleTheme();
+      return [...all.violations, ...colours.violations]
+        .filter(({ impact }) => impact === "serious" || impact === "critical")
+        .flatMap(({ id, nodes }) =>
+          nodes.slice(0, 2).map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`),
+        );
+    });
+    assert.deepEqual(findings, []);
   }
 
   async selectedName(): Promise<string> {

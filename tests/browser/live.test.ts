@@ -89,6 +89,24 @@ describe("a live dashboard", () => {
     }),
   );
 
+  test("keeps a zoom's fetched detail and a table up to date", { skip }, () =>
+    withNewServer(browser, async (dashboard) => {
+      const { page } = dashboard;
+      await burn(dashboard, 0.5);
+      await dashboard.open("?max_nodes=6");
+      await page.mouse.dblclick(...(await dashboard.centreOf("main")));
+      for (const [view, figures] of [
+        ["Flame graph", dashboard.box("burn_fifth")],
+        ["Functions", dashboard.row("Functions", "burn_fifth")],
+      ] as const) {
+        await dashboard.choose(view);
+        const before = await figures.textContent();
+        await burn(dashboard, 0.5);
+        await eventually(async () => assert.notEqual(await figures.textContent(), before));
+      }
+    }),
+  );
+
   test("stands still while paused, and catches up on resuming", { skip }, () =>
     withNewServer(browser, async (dashboard) => {
       const { page } = dashboard;

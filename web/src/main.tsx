@@ -1,4 +1,4 @@
 import { render } from "preact";
-import { App } from "./views/App";
+import { App } from "./views/shell/App";
 
 render(<App />, document.getElementById("app") ?? document.body);

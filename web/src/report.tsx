@@ -1,27 +1,22 @@
+/** The offline report. The server inlines this beside the data. */
 import { render } from "preact";
-import { useState } from "preact/hooks";
-import { decodeProfile } from "./api/answers";
 import { Fields } from "./api/json";
-import { useTheme } from "./hooks/useTheme";
-import { parseState } from "./model/state";
-import { ProfileView } from "./views/ProfileView";
+import { decodeProfile, decodeTop } from "./api/profiles";
+import { type Report, ReportView } from "./views/ReportView";
 
-const data = new Fields(JSON.parse(document.getElementById("report-data")?.textContent ?? ""));
-const profile = decodeProfile(data.object("tree"));
-
-function Report() {
-  const [state, setState] = useState(() => parseState(location));
-  const [palette] = useTheme();
-  return (
-    <main>
-      <ProfileView
-        profile={profile}
-        state={state}
-        palette={palette}
-        update={(change) => setState((before) => ({ ...before, ...change }))}
-      />
-    </main>
-  );
+function readReport(): Report {
+  const data = new Fields(JSON.parse(document.getElementById("report-data")?.textContent ?? ""), "report");
+  return {
+    query: data.has("query") ? data.string("query") : "",
+    tree: decodeProfile(data.object("tree")),
+    inverted: decodeProfile(data.object("inverted")),
+    top: decodeTop(data.object("top")),
+  };
 }
 
-render(<Report />, document.getElementById("app") ?? document.body);
+const app = document.getElementById("app") ?? document.body;
+try {
+  render(<ReportView report={readReport()} />, app);
+} catch (error) {
+  app.textContent = `This report is damaged: ${error instanceof Error ? error.message : error}`;
+}

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { decodeProfile, readAnswer } from "../src/api/answers";
+import { readAnswer } from "../src/api/errors";
+import { decodeProfile } from "../src/api/profiles";
 
 const TREE = {
   type: "cpu",
@@ -8,6 +9,9 @@ const TREE = {
   from: 10,
   until: 20,
   total: 7,
+  unfiltered_total: 7,
+  transforms: [],
+  root: 0,
   samples: 2,
   quality: { lost: 1, truncated: 2, unnamed: 3, over_budget: 4 },
   warnings: [],
@@ -25,7 +29,7 @@ test("a tree is decoded, whatever a newer server adds to it", () => {
 
 test("an answer of the wrong shape is refused by its field's name", () => {
   assert.throws(() => read({ ...TREE, total: "7" }), /answer\.total is not a number/);
-  assert.throws(() => read({ ...TREE, frames: [{ id: 1 }] }), /answer\.frames\[0\]\.id is not a string/);
+  assert.throws(() => read({ ...TREE, frames: [{ id: 1, module: "" }] }), /answer\.frames\[0\]\.id is not a string/);
   assert.throws(() => read({ ...TREE, nodes: { parent: [null] } }), /nodes\.parent is not a list of numbers/);
   assert.throws(() => read(null), /answer is not an object/);
 });

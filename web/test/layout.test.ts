@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { boxAt, boxesInView, layOut, ROW_HEIGHT, widestBoxes } from "../src/model/layout";
 import { type Direction, neighbour, zoomOut, zoomToReveal } from "../src/model/navigate";
-import { NO_NODE, ROOT } from "../src/model/tree";
+import { NO_NODE, ROOT, type Tree } from "../src/model/tree";
 import { nodeNamed, randomStacks, SEEDS, treeOf } from "./trees";
 
 const tree = treeOf({ "main;parse;lex": 4000, "main;parse": 2000, "main;emit;write": 3999, "main;emit;tiny": 1 });
@@ -26,13 +26,21 @@ test("every box lies within its caller's, and is what a pointer on it finds", ()
   for (const seed of SEEDS) {
     const random = treeOf(randomStacks(seed));
     const { boxes } = layOut(random, seed % 2, 1000);
-    for (const box of boxes.slice(1)) {
+    for (const box of boxes.slice(1).filter(({ isRest }) => !isRest)) {
       const above = boxAt(boxes, box.x + box.width / 2, box.y - 1);
       assert.equal(above?.node, random.parent(box.node), `seed ${seed}`);
       assert.ok(box.x + box.width <= above.x + above.width + 1e-6, `seed ${seed}`);
       assert.equal(boxAt(boxes, box.x + box.width / 2, box.y), box, `seed ${seed}`);
     }
   }
+});
+
+test("callees that were not sent, or are too narrow, leave one marked box", () => {
+  const rests = (cut: Tree) => layOut(cut, ROOT, 100).boxes.filter(({ isRest }) => isRest);
+  const unsent = treeOf({ "main;big": 50, "main;a": 10, "main;b": 10, main: 30 }, 11);
+  assert.deepEqual(rests(unsent), [{ node: 1, x: 50, y: 2 * ROW_HEIGHT, width: 20, isRest: true }]);
+  const slivers = treeOf({ "main;big": 197, "main;a": 1, "main;b": 1, "main;c": 1 });
+  assert.deepEqual(rests(slivers), [{ node: 1, x: 98.5, y: 2 * ROW_HEIGHT, width: 1.5, isRest: true }]);
 });
 
 test("only the rows in the window are in view", () => {

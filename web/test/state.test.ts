@@ -6,7 +6,8 @@ import { formatState, isFromNewerVersion, parseState, questionOf, type State } f
 
 const link = (relative: string) => new URL(relative, "http://localhost/prefix/");
 
-const FULL_STATE: State = {
+const FLAME_STATE: State = {
+  ...parseState(link("")),
   query: '{service="a&b #1+é"}',
   type: "cpu",
   from: "2030-01-01T00:00:00+01:00",
@@ -15,6 +16,33 @@ const FULL_STATE: State = {
   zoom: ["0a1b2c3d"],
   selection: ["0a1b2c3d", "ffffffff"],
   search: "operator& 100%",
+};
+
+const FULL_STATE: State = {
+  ...FLAME_STATE,
+  view: "compare",
+  exact: true,
+  transform: ["focus:a&b", "collapse_recursion"],
+  inverted: true,
+  nodes: 99,
+  stack: "host",
+  plot: "main",
+  by: "tid",
+  group: 'tid="7"',
+  tid: "7",
+  window: { from: 1.25, until: 2.5 },
+  baseQuery: "old",
+  baseFrom: "now-2h",
+  baseUntil: "now-1h",
+  shift: 3600,
+  normalize: "work",
+  work: "10",
+  baseWork: "20",
+  layout: "sides",
+  open: [[], ["0a1b2c3d", "ffffffff"]],
+  chosen: "0a1b2c3d0a1b2c3d",
+  sort: "-total",
+  regex: true,
 };
 
 test("a link gives back the state that made it", () => {
@@ -27,12 +55,29 @@ test("a version 1 link keeps its meaning", () => {
   const text =
     "?v=1&query=%7Bservice%3D%22a%26b+%231%2B%C3%A9%22%7D&type=cpu&from=2030-01-01T00%3A00%3A00%2B01%3A00&until=now" +
     "&paused=100-200#zoom=0a1b2c3d&select=0a1b2c3d.ffffffff&search=operator%26+100%25";
-  assert.deepEqual(parseState(link(text)), FULL_STATE);
+  assert.deepEqual(parseState(link(text)), FLAME_STATE);
+
+  const everything =
+    text.replace(
+      "#",
+      "&view=compare&exact=true&transform=focus:a%26b&transform=collapse_recursion&inverted=true" +
+        "&max_nodes=99&stack=host&plot=main&by=tid&group=tid=%227%22&tid=7&base_query=old&base_from=now-2h" +
+        "&base_until=now-1h&shift=3600&normalize=work&work=10&base_work=20&layout=sides#",
+    ) + "&open=&open=0a1b2c3d.ffffffff&window=1.25-2.5&function=0a1b2c3d0a1b2c3d&sort=-total&regex=true";
+  assert.deepEqual(parseState(link(everything)), FULL_STATE);
 });
 
 test("a link may be typed by hand, and nonsense in it is ignored", () => {
-  const state = parseState(link('?query={service="demo"}&from=now-5m&paused=soon&what=ever#%'));
-  assert.deepEqual(questionOf(state), { query: '{service="demo"}', type: "", from: "now-5m", until: "now" });
+  const state = parseState(link('?query={service="demo"}&from=now-5m&paused=soon&view=x&max_nodes=-1#zoom=zz&%'));
+  assert.deepEqual(questionOf(state), {
+    query: '{service="demo"}',
+    type: "",
+    from: "now-5m",
+    until: "now",
+    exact: false,
+    transform: [],
+  });
+  assert.deepEqual([state.view, state.nodes, state.zoom], ["flame", 0, []]);
 });
 
 test("a link from a newer version is recognised", () => {

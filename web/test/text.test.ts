@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { collectorCommand } from "../src/model/command";
 import { formatShare, formatWeight } from "../src/model/format";
-import { printable, shorten, splitAtByte } from "../src/model/text";
+import { printable, shorten, splitAround } from "../src/model/text";
 import { tintOf } from "../src/model/tint";
 import { frameNamed } from "./trees";
 
@@ -15,6 +15,7 @@ test("weights have three digits and a unit", () => {
     [512, "bytes", "512 B"],
     [2 ** 64, "bytes", "16.0 EiB"],
     [7, "count", "7"],
+    [0.00123, "count", "0.0012"],
     [1234, "unheard of", "1.23k"],
     [2.5e9, "cycles", "2.50G cycles"],
   ];
@@ -41,9 +42,9 @@ test("characters that hide or reorder text are spelled out", () => {
   assert.equal(printable("a\n\u202e<b>é"), "a\\u000a\\u202e<b>é");
 });
 
-test("an error's position counts bytes", () => {
-  assert.deepEqual(splitAtByte("é=x", 3), ["é=", "x"]);
-  assert.deepEqual(splitAtByte("ab", 1e12), ["ab", ""]);
+test("an error's position counts characters", () => {
+  assert.deepEqual(splitAround("🔥é=xy", 3), ["🔥é=", "x", "y"]);
+  assert.deepEqual(splitAround("ab", 1e12), ["ab", " ", ""]);
 });
 
 test("the command names an address that a collector can reach", () => {
@@ -54,12 +55,13 @@ test("the command names an address that a collector can reach", () => {
   assert.equal(address("0.0.0.0:7", "a'$(b)"), "'a'\\''$(b):7'");
 });
 
-test("a module's functions share a hue, which is never the kernel's", () => {
+test("a module's functions share a hue, which is never the kernel's or an interpreter's", () => {
   const kernel = tintOf(frameNamed("schedule", "[kernel]", "kernel"));
   for (let index = 0; index < 100; index++) {
     const module = index % 2 ? `lib${index}.so` : `program${index}`;
     const { hue } = tintOf(frameNamed("a", module));
     assert.equal(tintOf(frameNamed("b", module)).hue, hue);
     assert.ok(Math.abs(hue - kernel.hue) > 45, module);
+    assert.ok(Math.abs(hue - tintOf(frameNamed("f", "a.py", "interpreted")).hue) > 30, module);
   }
 });

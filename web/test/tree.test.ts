@@ -2,9 +2,14 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { weighModules } from "../src/model/modules";
 import { followPath, pathOf } from "../src/model/path";
-import { search, stepMatch } from "../src/model/search";
+import { containing, findMatches, stepMatch } from "../src/model/search";
 import { NO_NODE, ROOT, Tree } from "../src/model/tree";
 import { frameNamed, nodeNamed, randomStacks, SEEDS, treeOf } from "./trees";
+
+function search(tree: Tree, text: string) {
+  const found = containing(text);
+  return found && findMatches(tree, found);
+}
 
 function rawTree(parent: number[], changes = {}): Tree {
   const ones = parent.map(() => 1);
@@ -84,4 +89,11 @@ test("modules are weighed by self, within the zoom", () => {
   const weights = (zoom: number) => weighModules(tree, zoom).map(({ name, weight }) => `${name} ${weight}`);
   assert.deepEqual(weights(ROOT), ["libz 8", "app 3"]);
   assert.deepEqual(weights(nodeNamed(tree, "load")), ["libz 5", "app 2"]);
+});
+
+test("an inverted tree's modules are those of its first row", () => {
+  const tree = treeOf({ "libz`inflate;load;main": 5, "load;main": 2 });
+  const weights = (zoom: number) => weighModules(tree, zoom, true).map(({ name, weight }) => `${name} ${weight}`);
+  assert.deepEqual(weights(ROOT), ["libz 5", "app 2"]);
+  assert.deepEqual(weights(nodeNamed(tree, "main")), ["libz 5"]);
 });

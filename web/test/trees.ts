@@ -11,8 +11,11 @@ export function frameNamed(name: string, module = "app", kind = "native"): Frame
   return { id: createHash("sha256").update(name).digest("hex").slice(0, 16), name, module, kind };
 }
 
-/** Builds a tree as the server would, from stacks such as `{"main;parse": 3}`. "libz`inflate" names a module. */
-export function treeOf(stacks: Record<string, number>): Tree {
+/**
+ * Builds a tree as the server would, from stacks such as `{"main;parse": 3}`. "libz`inflate" names a module. Nodes that
+ * weigh less than `least` are cut.
+ */
+export function treeOf(stacks: Record<string, number>, least = 0): Tree {
   const root: Draft = { self: 0, total: 0, children: new Map() };
   for (const [stack, weight] of Object.entries(stacks)) {
     let draft = root;
@@ -30,6 +33,9 @@ export function treeOf(stacks: Record<string, number>): Tree {
   const nodes = [{ parent: -1, frame: -1, draft: root }];
   function addChildren(parent: number, draft: Draft) {
     for (const [label, child] of [...draft.children].sort(([, a], [, b]) => b.total - a.total)) {
+      if (child.total < least) {
+        break;
+      }
       const [name = "", module] = label.split("`").reverse();
       nodes.push({ parent, frame: frames.push(frameNamed(name, module)) - 1, draft: child });
       addChildren(nodes.length - 1, child);

@@ -1,110 +1,128 @@
-/** Turns the server's JSON into the model. Nothing past this file checks a shape again. */
-import type { Failure } from "../model/load";
-import type { Profile, ProfileType, ServerStatus, Timeline } from "../model/profile";
-import type { Span } from "../model/range";
+/** Turns the answers that split, order and compare profiles into the model. */
+import { groupTitle } from "../model/breakdown";
+import { type Diff, diffTrees, type Side } from "../model/diff";
+import type { Breakdown, Group, Layer, Timeline } from "../model/profile";
+import { callsOf, type Sequence } from "../model/sequence";
 import { printable } from "../model/text";
-import { type Frame, Tree } from "../model/tree";
-import { Fields } from "./json";
+import type { Fields } from "./json";
+import { decodeAmounts, decodeFrame, decodeSummary, decodeType } from "./profiles";
 
-export class ApiError extends Error {
-  constructor(
-    readonly failure: Failure,
-    /** Whether asking the same again is pointless. */
-    readonly isFinal = false,
-  ) {
-    super(failure.message);
-  }
-}
-
-export function failureOf(error: unknown): Failure {
-  return error instanceof ApiError ? error.failure : { message: String(error) };
-}
-
-/** Reads an answer with `decode`. Throws an ApiError if it is the server's error, or makes no sense. */
-export function readAnswer<T>(text: string, decode: (answer: Fields) => T, status = 200): T {
-  let failure: Failure;
-  try {
-    const answer = new Fields(JSON.parse(text));
-    if (status < 400 && !answer.has("error")) {
-      return decode(answer);
-    }
-    failure = decodeFailure(answer.object("error"));
-  } catch (error) {
-    const cause = error instanceof Error ? error.message : String(error);
-    const message = status < 400 ? `cannot read the server's answer: ${cause}` : `the server answered HTTP ${status}`;
-    failure = { message };
-  }
-  throw new ApiError(failure, status === 400);
-}
-
-function decodeFailure(error: Fields): Failure {
+function decodeGroup(group: Fields): Group {
   return {
-    message: printable(error.string("message")),
-    parameter: error.has("parameter") ? error.string("parameter") : undefined,
-    position: error.has("position") ? error.number("position") : undefined,
+    name: printable(group.string("name")),
+    detail: group.has("detail") ? printable(group.string("detail")) : "",
+    total: group.number("total"),
+    narrowing: group.string(group.has("matcher") ? "matcher" : "transform"),
   };
 }
 
-export function decodeStatus(answer: Fields): ServerStatus {
-  return { version: answer.string("version"), ingest: answer.string("ingest") };
+export function decodeBreakdown(answer: Fields): Breakdown {
+  return {
+    ...decodeSummary(answer),
+    by: answer.string("by"),
+    groupCount: answer.number("group_count"),
+    groups: answer.objects("groups").map(decodeGroup),
+    otherTotal: answer.object("other").number("total"),
+  };
 }
 
-export function decodeServiceNames(answer: Fields): string[] {
-  return answer.objects("services").map((service) => service.string("name"));
-}
+function decodeLayers(answer: Fields): Layer[] {
+  if (answer.has("function")) {
+    const self = answer.object("function").numbers("self");
+    const total = answer.object("function").numbers("total");
+    return [
+      { name: "Self", values: self },
+      { name: "Callees", values: total.map((weight, index) => weight - (self[index] ?? 0)) },
+    ];
+  }
+  if (!answer.has("groups")) {
+    return [];
+  }
 
-export function decodeTypeNames(answer: Fields): string[] {
-  return answer.objects("types").map((type) => type.string("name"));
+  // By name, so that a group keeps its place and colour when another overtakes it.
+  const layers: Layer[] = answer.objects("groups").map((fields) => {
+    const group = decodeGroup(fields);
+    return {
+      name: groupTitle(group, answer.string("by")),
+      narrowing: group.narrowing,
+      values: fields.numbers("values"),
+    };
+  });
+  layers.sort((a, b) => a.name.localeCompare(b.name, "en"));
+  const other = answer.object("other");
+  return other.number("total") > 0
+    ? [...layers, { name: "Others", values: other.numbers("values"), isRest: true }]
+    : layers;
 }
 
 export function decodeTimeline(answer: Fields): Timeline {
+  const { type, span, warnings } = decodeSummary(answer);
   return {
-    type: decodeType(answer),
-    span: { from: answer.number("start"), until: answer.number("until") },
+    type,
+    span: { from: answer.number("start"), until: span.until },
     step: answer.number("step"),
     values: answer.numbers("values"),
+    layers: decodeLayers(answer),
+    functionName: answer.has("function") ? printable(answer.object("function").string("name")) : undefined,
+    warnings,
   };
 }
 
-export function decodeProfile(answer: Fields): Profile {
-  const quality = answer.object("quality");
-  const nodes = answer.object("nodes");
+export function decodeSequence(answer: Fields): Sequence {
+  const summary = decodeSummary(answer);
+  const [nodes, events] = [answer.object("nodes"), answer.object("events")];
+  const samples = {
+    frames: answer.objects("frames").map(decodeFrame),
+    parent: nodes.numbers("parent"),
+    frame: nodes.numbers("frame"),
+    time: events.numbers("time"),
+    node: events.numbers("node"),
+    weight: events.numbers("weight"),
+  };
+  const calls = callsOf(samples, summary.type.unit === "nanoseconds");
+  const extent = { from: calls[0]?.from ?? 0, until: samples.time.at(-1) ?? 0 };
+  return {
+    ...summary,
+    calls,
+    extent: extent.from < extent.until && calls.length > 0 ? extent : summary.span,
+    depth: calls.reduce((deepest, call) => Math.max(deepest, call.depth + 1), 0),
+    isCut: answer.flag("is_cut"),
+  };
+}
+
+function decodeSide(side: Fields): Side {
+  return { ...decodeAmounts(side), scale: side.number("scale") };
+}
+
+export function decodeDiff(answer: Fields): Diff {
+  const [base, target] = [decodeSide(answer.object("base")), decodeSide(answer.object("target"))];
+  const [noise, nodes] = [answer.object("noise"), answer.object("nodes")];
+  const parent = nodes.numbers("parent");
+  const shape = { parent, frame: nodes.numbers("frame"), samples: parent.map(() => 0) };
+  const decodeChange = (change: Fields, column: string) => ({
+    base: change.object("base").number(column) * base.scale,
+    target: change.object("target").number(column) * target.scale,
+    isSignificant: change.flag(`${column}_significant`),
+  });
+
   return {
     type: decodeType(answer),
-    span: decodeSpan(answer),
-    total: answer.number("total"),
-    samples: answer.number("samples"),
-    quality: {
-      lost: quality.number("lost"),
-      truncated: quality.number("truncated"),
-      unnamed: quality.number("unnamed"),
-      overBudget: quality.number("over_budget"),
-    },
-    warnings: answer.objects("warnings").map((warning) => printable(warning.string("message"))),
-    tree: new Tree(answer.objects("frames").map(decodeFrame), {
-      parent: nodes.numbers("parent"),
-      frame: nodes.numbers("frame"),
-      self: nodes.numbers("self"),
-      total: nodes.numbers("total"),
-      samples: nodes.numbers("samples"),
-    }),
+    normalize: answer.string("normalize"),
+    base,
+    target,
+    unjudged: noise.flag("judged") ? undefined : printable(noise.string("reason")),
+    functionCount: answer.number("function_count"),
+    significantCount: answer.number("significant_count"),
+    functions: answer.objects("functions").map((change) => ({
+      frame: decodeFrame(change),
+      self: decodeChange(change, "self"),
+      total: decodeChange(change, "total"),
+    })),
+    root: answer.number("root"),
+    ...diffTrees(
+      answer.objects("frames").map(decodeFrame),
+      { ...shape, self: nodes.numbers("base_self"), total: nodes.numbers("base_total") },
+      { ...shape, self: nodes.numbers("self"), total: nodes.numbers("total") },
+    ),
   };
-}
-
-function decodeFrame(frame: Fields): Frame {
-  return {
-    id: frame.string("id"),
-    name: printable(frame.string("name")),
-    module: printable(frame.string("module")),
-    kind: frame.string("kind"),
-    symbol: frame.has("symbol") ? printable(frame.string("symbol")) : undefined,
-  };
-}
-
-function decodeType(answer: Fields): ProfileType {
-  return { name: answer.string("type"), unit: answer.string("unit") };
-}
-
-function decodeSpan(answer: Fields): Span {
-  return { from: answer.number("from"), until: answer.number("until") };
 }

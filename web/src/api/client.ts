@@ -1,14 +1,9 @@
-import type { Question } from "../model/profile";
-import {
-  ApiError,
-  decodeProfile,
-  decodeServiceNames,
-  decodeStatus,
-  decodeTimeline,
-  decodeTypeNames,
-  readAnswer,
-} from "./answers";
+import { formatParameters, type Parameters } from "../model/state";
+import * as answers from "./answers";
+import { ApiError, readAnswer } from "./errors";
+import * as fleet from "./fleet";
 import type { Fields } from "./json";
+import * as profiles from "./profiles";
 
 /** A GET route and the way to read its answer. */
 export interface Route<T> {
@@ -17,21 +12,29 @@ export interface Route<T> {
 }
 
 export const routes = {
-  status: { path: "status", decode: decodeStatus },
-  services: { path: "services", decode: decodeServiceNames },
-  types: { path: "types", decode: decodeTypeNames },
-  timeline: { path: "timeline", decode: decodeTimeline },
-  tree: { path: "tree", decode: decodeProfile },
+  status: { path: "status", decode: fleet.decodeStatus },
+  services: { path: "services", decode: fleet.decodeServiceNames },
+  types: { path: "types", decode: fleet.decodeTypeNames },
+  labels: { path: "labels", decode: (answer: Fields) => answer.strings("labels") },
+  overview: { path: "overview", decode: fleet.decodeOverview },
+  collectors: { path: "collectors", decode: fleet.decodeCollectors },
+  tree: { path: "tree", decode: profiles.decodeProfile },
+  top: { path: "top", decode: profiles.decodeTop },
+  function: { path: "function", decode: profiles.decodeNeighbours },
+  timeline: { path: "timeline", decode: answers.decodeTimeline },
+  breakdown: { path: "breakdown", decode: answers.decodeBreakdown },
+  samples: { path: "samples", decode: answers.decodeSequence },
+  diff: { path: "diff", decode: answers.decodeDiff },
 };
 
+export function labelValuesRoute(label: string): Route<string[]> {
+  return { path: `labels/${encodeURIComponent(label)}/values`, decode: (answer) => answer.strings("values") };
+}
+
 /** Relative to the page, which may be served under a path prefix. Empty parameters are left to their defaults. */
-export function apiUrl(path: string, parameters: Partial<Question>): string {
+export function apiUrl(path: string, parameters: Parameters): string {
   const url = new URL(`api/v1/${path}`, document.baseURI);
-  for (const [name, value] of Object.entries(parameters)) {
-    if (value !== "") {
-      url.searchParams.set(name, value);
-    }
-  }
+  url.search = formatParameters(parameters);
   return url.href;
 }
 

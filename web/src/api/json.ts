@@ -23,6 +23,15 @@ export class Fields {
     return this.#read(name, "a number", isNumber);
   }
 
+  /** A missing one is false. */
+  flag(name: string): boolean {
+    return this.has(name) && this.#read(name, "true or false", (value) => typeof value === "boolean");
+  }
+
+  strings(name: string): string[] {
+    return this.#read(name, "a list of strings", isStringList);
+  }
+
   numbers(name: string): number[] {
     return this.#read(name, "a list of numbers", isNumberList);
   }
@@ -47,6 +56,10 @@ export class Fields {
 
 function isNumber(value: unknown): value is number {
   return Number.isFinite(value);
+}
+
+function isStringList(value: unknown): value is string[] {
+  return Array.isArray(value) && value.every((item) => typeof item === "string");
 }
 
 function isNumberList(value: unknown): value is number[] {

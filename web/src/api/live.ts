@@ -1,8 +1,9 @@
 import type { Failure } from "../model/load";
 import type { Profile, Question } from "../model/profile";
 import { followsNow } from "../model/range";
-import { ApiError, decodeProfile, failureOf, readAnswer } from "./answers";
+import type { Parameters } from "../model/state";
 import { apiUrl, get, routes } from "./client";
+import { ApiError, failureOf, readAnswer } from "./errors";
 
 export type Connection = "connecting" | "open" | "reconnecting" | "closed";
 
@@ -23,7 +24,7 @@ const SILENCE_MS = 15_000;
 
 /** Keeps one question's profile up to date over a WebSocket, through restarts and outages, until it is closed. */
 export class LiveProfile {
-  readonly #question: Question;
+  readonly #question: Question & Parameters;
   readonly #listener: LiveListener;
   readonly #closing = new AbortController();
   #socket: WebSocket | undefined;
@@ -31,7 +32,7 @@ export class LiveProfile {
   #retryMs = FIRST_RETRY_MS;
   #hasAnswered = false;
 
-  constructor(question: Question, listener: LiveListener) {
+  constructor(question: Question & Parameters, listener: LiveListener) {
     this.#question = question;
     this.#listener = listener;
     listener.onConnection("connecting");
@@ -79,7 +80,7 @@ export class LiveProfile {
     clearTimeout(this.#timer);
     this.#listener.onConnection("open");
     try {
-      this.#deliver(readAnswer(text, decodeProfile));
+      this.#deliver(readAnswer(text, routes.tree.decode));
       this.#retryMs = FIRST_RETRY_MS;
       if (followsNow(this.#question)) {
         this.#connectIn(SILENCE_MS);

@@ -1,7 +1,7 @@
 import { useMemo } from "preact/hooks";
 import { type Direction, neighbour, zoomOut, zoomToReveal } from "../model/navigate";
 import { followPath, pathOf } from "../model/path";
-import { type Matches, search, stepMatch } from "../model/search";
+import { type FrameTest, findMatches, type Matches, stepMatch } from "../model/search";
 import type { State } from "../model/state";
 import { NO_NODE, type Tree } from "../model/tree";
 import type { Update } from "./useLinkedState";
@@ -21,10 +21,10 @@ export interface Focus {
 }
 
 /** The state holds paths and this finds them in each new tree. That is how zoom and selection survive updates. */
-export function useFocus(tree: Tree, state: State, update: Update): Focus {
+export function useFocus(tree: Tree, state: State, update: Update, test: FrameTest | undefined): Focus {
   const zoomed = useMemo(() => followPath(tree, state.zoom), [tree, state.zoom]);
   const chosen = useMemo(() => state.selection && followPath(tree, state.selection), [tree, state.selection]);
-  const matches = useMemo(() => search(tree, state.search), [tree, state.search]);
+  const matches = useMemo(() => test && findMatches(tree, test), [tree, test]);
   const zoom = zoomed.node;
   const selected = chosen?.complete ? chosen.node : NO_NODE;
 

@@ -19,9 +19,11 @@ export function useKeys(bindings: KeyBindings): void {
 }
 
 function isSpokenFor(event: KeyboardEvent): boolean {
-  if (event.ctrlKey || event.metaKey || event.altKey) {
+  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) {
     return true;
   }
-  const owners = event.key === "Enter" ? "input, select, dialog, button, a" : "input, select, dialog";
+  // Enter in the search field steps through the view's matches.
+  const controls = event.key === "Enter" ? 'input:not([type="search"]), button, a' : "input";
+  const owners = `${controls}, select, dialog, [role="menu"]`;
   return event.target instanceof Element && event.target.closest(owners) !== null;
 }

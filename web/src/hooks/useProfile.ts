@@ -1,42 +1,60 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { failureOf } from "../api/answers";
 import { apiUrl, get, routes } from "../api/client";
+import { failureOf } from "../api/errors";
 import { type Connection, LiveProfile } from "../api/live";
 import { type Failure, type Load, reloading } from "../model/load";
 import type { Profile, Question } from "../model/profile";
 import { rangeOf } from "../model/range";
+import type { Parameters } from "../model/state";
 
-/** The profile that answers `question`: pushed by the server as it changes, or fetched once while paused. */
-export function useProfile(question: Question, isPaused: boolean): [Load<Profile>, Connection] {
-  const [load, setLoad] = useState<Load<Profile>>({ kind: "loading" });
+export interface Fed {
+  load: Load<Profile>;
+  connection: Connection;
+  /** What the profile on screen was asked for with. While the next one loads, that is not the present question. */
+  asked: (Question & Parameters) | undefined;
+}
+
+/**
+ * The profile that answers `question`: pushed by the server as it changes, or fetched once while paused. A pattern that
+ * is half typed must not take the graph away, so its failure goes to `onBadSearch`.
+ */
+export function useProfile(
+  question: Question & Parameters,
+  isPaused: boolean,
+  onBadSearch: (failure: Failure) => void,
+): Fed {
+  const [shown, setShown] = useState<Omit<Fed, "connection">>({ load: { kind: "loading" }, asked: undefined });
   const [connection, setConnection] = useState<Connection>("connecting");
   const urlOnScreen = useRef("");
-  const { query, type, from, until } = question;
+  const url = apiUrl(routes.tree.path, question);
 
   // A layout effect, so that not even one more push lands after a pause.
   useLayoutEffect(() => {
     function onProfile(profile: Profile) {
-      urlOnScreen.current = apiUrl(routes.tree.path, { query, type, ...rangeOf(profile.span) });
-      setLoad({ kind: "ready", value: profile });
+      urlOnScreen.current = apiUrl(routes.tree.path, { ...question, ...rangeOf(profile.span) });
+      setShown({ load: { kind: "ready", value: profile }, asked: question });
     }
     function onFailure(failure: Failure) {
       urlOnScreen.current = "";
-      setLoad({ kind: "failed", failure });
+      if (failure.parameter === "search") {
+        onBadSearch(failure);
+      } else {
+        setShown({ load: { kind: "failed", failure }, asked: question });
+      }
     }
     function startLoading() {
       urlOnScreen.current = "";
-      setLoad(reloading);
+      setShown(({ load, asked }) => ({ load: reloading(load), asked }));
     }
 
     if (!isPaused) {
       startLoading();
-      const live = new LiveProfile({ query, type, from, until }, { onProfile, onFailure, onConnection: setConnection });
+      const live = new LiveProfile(question, { onProfile, onFailure, onConnection: setConnection });
       return () => live.close();
     }
 
     // Pausing keeps the very tree on screen. Asking again would add the samples that have arrived since.
     setConnection("closed");
-    const url = apiUrl(routes.tree.path, { query, type, from, until });
     if (url === urlOnScreen.current) {
       return undefined;
     }
@@ -49,7 +67,7 @@ export function useProfile(question: Question, isPaused: boolean): [Load<Profile
       (error) => signal.aborted || onFailure(failureOf(error)),
     );
     return () => leaving.abort();
-  }, [query, type, from, until, isPaused]);
+  }, [url, isPaused]);
 
-  return [load, connection];
+  return { ...shown, connection };
 }

@@ -17,6 +17,9 @@ function scaled(value: number, scale: Scale): string {
   // The margin moves 999.7 ms up to 1.00 s, where rounding alone would say 1000 ms.
   const [size, suffix] = scale.filter(([size]) => value >= size * 0.9995).at(-1) ?? scale[0] ?? [1, ""];
   const amount = value / size;
+  if (amount > 0 && amount < 0.1) {
+    return `${Number(amount.toPrecision(2))}${suffix}`;
+  }
   const isWhole = size === 1 && Number.isInteger(amount);
   const decimals = isWhole || amount >= 99.95 ? 0 : amount >= 9.995 ? 1 : 2;
   return `${amount.toFixed(decimals)}${suffix}`;
@@ -49,6 +52,17 @@ export function formatShare(part: number, whole: number): string {
     return "<0.01%";
   }
   return percent > 99.9 ? ">99.9%" : `${percent.toFixed(percent < 1 ? 2 : 1)}%`;
+}
+
+export function formatSeconds(seconds: number): string {
+  return formatWeight(seconds * 1e9, "nanoseconds");
+}
+
+export function formatAge(seconds: number): string {
+  if (seconds < 2) {
+    return "just now";
+  }
+  return seconds < 60 ? `${Math.floor(seconds)} s ago` : `${formatSeconds(seconds).replace(/\.\d+/, "")} ago`;
 }
 
 export function formatCount(count: number, singular: string, plural = `${singular}s`): string {

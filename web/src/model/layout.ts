@@ -11,6 +11,8 @@ export interface Box {
   x: number;
   y: number;
   width: number;
+  /** It stands for the callees of `node` that are too small to draw, or were not sent. */
+  isRest?: boolean;
 }
 
 export interface Layout {
@@ -21,10 +23,27 @@ export interface Layout {
 
 /** Spreads `zoom` and its callers over the whole width, with its callees below in proportion. */
 export function layOut(tree: Tree, zoom: number, width: number): Layout {
-  const boxes = tree.lineage(zoom).map((node) => ({ node, x: 0, y: tree.depth(node) * ROW_HEIGHT, width }));
+  const boxes: Box[] = tree.lineage(zoom).map((node) => ({ node, x: 0, y: tree.depth(node) * ROW_HEIGHT, width }));
   const scale = tree.total(zoom) > 0 ? width / tree.total(zoom) : 0;
   let deepest = tree.depth(zoom);
 
+  function addRest(parent: number) {
+    let drawnUntil = tree.start(parent);
+    for (const child of tree.children(parent)) {
+      if (tree.total(child) * scale >= MIN_BOX_WIDTH) {
+        drawnUntil = tree.start(child) + tree.total(child);
+      }
+    }
+    const restWidth = (tree.start(parent) + tree.total(parent) - tree.self(parent) - drawnUntil) * scale;
+    if (restWidth >= MIN_BOX_WIDTH) {
+      const depth = tree.depth(parent) + 1;
+      const x = (drawnUntil - tree.start(zoom)) * scale;
+      boxes.push({ node: parent, x, y: depth * ROW_HEIGHT, width: restWidth, isRest: true });
+      deepest = Math.max(deepest, depth);
+    }
+  }
+
+  addRest(zoom);
   let node = zoom + 1;
   while (node < tree.end(zoom)) {
     const boxWidth = tree.total(node) * scale;
@@ -35,6 +54,7 @@ export function layOut(tree: Tree, zoom: number, width: number): Layout {
     const x = (tree.start(node) - tree.start(zoom)) * scale;
     boxes.push({ node, x, y: tree.depth(node) * ROW_HEIGHT, width: boxWidth });
     deepest = Math.max(deepest, tree.depth(node));
+    addRest(node);
     node++;
   }
   return { boxes, height: (deepest + 1) * ROW_HEIGHT };

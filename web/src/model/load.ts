@@ -1,4 +1,4 @@
-/** Why a request failed. `position` is a byte offset into the value of `parameter`. */
+/** Why a request failed. `position` counts characters in the value of `parameter`. */
 export interface Failure {
   message: string;
   parameter?: string;

@@ -1,4 +1,4 @@
-import { formatWeight } from "./format";
+import { formatSeconds, formatWeight } from "./format";
 import type { Timeline } from "./profile";
 
 /** How a timeline's weights are plotted. */
@@ -15,7 +15,7 @@ export function measureOf({ type, step }: Timeline): Measure {
     return { title: "CPU cores", divisor: step * 1e9, format: (cores) => String(Number(cores.toPrecision(3))) };
   }
   return {
-    title: type.name === "" ? "Timeline" : `${type.name} in ${step} s steps`,
+    title: type.name === "" ? "Timeline" : `${type.name} in steps of ${formatSeconds(step)}`,
     divisor: 1,
     format: (weight) => formatWeight(weight, type.unit),
   };

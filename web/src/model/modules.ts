@@ -1,4 +1,4 @@
-import type { Frame, Tree } from "./tree";
+import { type Frame, ROOT, type Tree } from "./tree";
 
 export interface ModuleWeight {
   name: string;
@@ -12,18 +12,26 @@ export function moduleName(frame: Frame): string {
   return frame.module === "" ? `[${frame.kind.replaceAll("_", " ")}]` : frame.module;
 }
 
-/** The self weight of each module at or below `zoom`, heaviest first. */
-export function weighModules(tree: Tree, zoom: number): ModuleWeight[] {
+/** The self weight of each module at or below `zoom`, heaviest first. An inverted tree has it in its first row. */
+export function weighModules(tree: Tree, zoom: number, inverted = false): ModuleWeight[] {
   const modules = new Map<string, ModuleWeight>();
-  for (let node = Math.max(zoom, 1); node < tree.end(zoom); node++) {
-    if (tree.self(node) === 0) {
-      continue;
-    }
-    const frame = tree.frame(node);
+  function add(frame: Frame, weight: number) {
     const name = moduleName(frame);
     const entry = modules.get(name) ?? { name, frame, weight: 0 };
-    entry.weight += tree.self(node);
+    entry.weight += weight;
     modules.set(name, entry);
   }
-  return [...modules.values()].sort((a, b) => b.weight - a.weight);
+
+  if (inverted && zoom !== ROOT) {
+    add(tree.frame(tree.lineage(zoom)[1] ?? zoom), tree.total(zoom));
+  } else if (inverted) {
+    for (const node of tree.children(ROOT)) {
+      add(tree.frame(node), tree.total(node));
+    }
+  } else {
+    for (let node = Math.max(zoom, 1); node < tree.end(zoom); node++) {
+      add(tree.frame(node), tree.self(node));
+    }
+  }
+  return [...modules.values()].filter(({ weight }) => weight > 0).sort((a, b) => b.weight - a.weight);
 }

@@ -1,13 +1,17 @@
+/** What the server's answers hold. */
+import type { Rooted } from "./detail";
 import type { Span } from "./range";
-import type { Tree } from "./tree";
+import type { Frame } from "./tree";
 
 /** What every query takes, spelled as the API spells it. An empty `query` or `type` leaves the choice to the server. */
-export interface Question {
+export type Question = {
   query: string;
   type: string;
   from: string;
   until: string;
-}
+  exact: boolean;
+  transform: readonly string[];
+};
 
 export interface ProfileType {
   name: string;
@@ -22,22 +26,114 @@ export interface Quality {
   overBudget: number;
 }
 
-export interface Profile {
+export interface Summary {
   type: ProfileType;
   span: Span;
   total: number;
   samples: number;
-  quality: Quality;
   warnings: string[];
-  tree: Tree;
 }
 
-/** Value `i` is the weight in the `step` seconds that begin at `span.from + i * step`. */
+export interface Profile extends Summary, Rooted {
+  inverted: boolean;
+  /** The total before transforms. */
+  unfilteredTotal: number;
+  quality: Quality;
+  /** What each transform acts on, by name. */
+  transformNames: ReadonlyMap<string, string>;
+  search: { total: number; functions: number } | undefined;
+}
+
+export interface FunctionCost {
+  frame: Frame;
+  self: number;
+  total: number;
+}
+
+export interface Top extends Summary {
+  functionCount: number;
+  functions: FunctionCost[];
+}
+
+export interface Neighbour {
+  frame: Frame;
+  total: number;
+}
+
+export interface Neighbours extends Summary {
+  function: FunctionCost | undefined;
+  callers: Neighbour[];
+  callees: Neighbour[];
+}
+
+export interface Group {
+  name: string;
+  detail: string;
+  total: number;
+  /** The matcher or the transform that narrows a query to this group. */
+  narrowing: string;
+}
+
+export interface Breakdown extends Summary {
+  by: string;
+  groupCount: number;
+  groups: Group[];
+  otherTotal: number;
+}
+
+export interface Layer {
+  name: string;
+  values: number[];
+  /** As a group's. A layer that is no group has none. */
+  narrowing?: string;
+  /** It stands for everything else. */
+  isRest?: boolean;
+}
+
+/** Value `i` is the weight in the `step` seconds that begin at `span.from + i * step`. Layers add up to it. */
 export interface Timeline {
   type: ProfileType;
   span: Span;
   step: number;
   values: number[];
+  layers: Layer[];
+  /** The function whose cost the layers show. */
+  functionName: string | undefined;
+  warnings: string[];
+}
+
+export interface ServiceCost {
+  name: string;
+  total: number;
+  previousTotal: number;
+  values: number[];
+}
+
+export interface Overview extends Summary {
+  previous: Span;
+  serviceCount: number;
+  services: ServiceCost[];
+}
+
+export interface Collector {
+  instance: string;
+  host: string;
+  agent: string;
+  address: string;
+  isConnected: boolean;
+  lastSeen: number;
+  clockCorrectionSeconds: number;
+  hz: number;
+  samplesPerSecond: number;
+  cpuCores: number;
+  residentBytes: number;
+  backlogBytes: number;
+  taken: number;
+  lost: number;
+  truncated: number;
+  dropped: number;
+  refused: number;
+  problem: { time: number; message: string } | undefined;
 }
 
 export interface ServerStatus {

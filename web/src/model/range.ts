@@ -29,8 +29,10 @@ export function followsNow(range: Range): boolean {
   return range.until.startsWith("now");
 }
 
+/** To the microsecond, which is as fine as the server counts. */
 export function rangeOf(span: Span): Range {
-  return { from: String(span.from), until: String(span.until) };
+  const format = (seconds: number) => String(Number(seconds.toFixed(6)));
+  return { from: format(span.from), until: format(span.until) };
 }
 
 /** The whole steps that a drag from `start` to `end` touches, in a timeline over `span`. */
@@ -55,11 +57,16 @@ const DAY = new Intl.DateTimeFormat("en-US", { month: "short", day: "numeric" })
 const CLOCK = new Intl.DateTimeFormat("en-US", { timeStyle: "medium", hourCycle: "h23" });
 
 function formatTime(seconds: number): { day: string; clock: string } {
-  const date = new Date(seconds * 1000);
+  const date = new Date(Math.round(seconds * 1000));
   if (Number.isNaN(date.getTime())) {
     return { day: "", clock: String(seconds) };
   }
-  return { day: `${DAY.format(date)}, `, clock: CLOCK.format(date) };
+  const fraction = date.getMilliseconds() === 0 ? "" : `.${String(date.getMilliseconds()).padStart(3, "0")}`;
+  return { day: `${DAY.format(date)}, `, clock: CLOCK.format(date) + fraction };
+}
+
+export function describeClock(seconds: number): string {
+  return formatTime(seconds).clock;
 }
 
 /** In the viewer's time zone: "Mar 3, 14:02:10 – 14:07:10". */
@@ -70,7 +77,7 @@ export function describeSpan(span: Span): string {
 }
 
 export function describeRange(range: Range): string {
-  const isSeconds = (time: string) => /^\d+$/.test(time);
+  const isSeconds = (time: string) => /^\d+(\.\d+)?$/.test(time);
   if (isSeconds(range.from) && isSeconds(range.until)) {
     return describeSpan({ from: Number(range.from), until: Number(range.until) });
   }

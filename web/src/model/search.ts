@@ -1,4 +1,7 @@
-import { NO_NODE, type Tree } from "./tree";
+import { type Frame, NO_NODE, type Tree } from "./tree";
+
+/** Tells the functions that a search found. */
+export type FrameTest = (frame: Frame) => boolean;
 
 export interface Matches {
   /** The matching nodes, heaviest first. */
@@ -7,15 +10,17 @@ export interface Matches {
   weight: number;
 }
 
-/** Finds the functions whose name or symbol contains `text`, in any case. Blank text is no search at all. */
-export function search(tree: Tree, text: string): Matches | undefined {
-  const needle = text.trim().toLowerCase();
-  if (needle === "") {
-    return undefined;
-  }
+export const markedByServer: FrameTest = (frame) => frame.matches === true;
 
+/** For a page without a server: names and symbols that contain `text`, in any case. Blank text is no search at all. */
+export function containing(text: string): FrameTest | undefined {
+  const needle = text.trim().toLowerCase();
   const contains = (name = "") => name.toLowerCase().includes(needle);
-  const frameMatches = tree.frames.map((frame) => contains(frame.name) || contains(frame.symbol));
+  return needle === "" ? undefined : (frame) => contains(frame.name) || contains(frame.symbol);
+}
+
+export function findMatches(tree: Tree, test: FrameTest): Matches {
+  const frameMatches = tree.frames.map(test);
   const nodes = [];
   let weight = 0;
   let countedUntil = 0;

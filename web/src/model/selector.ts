@@ -1,4 +1,4 @@
-/** Just enough of the selector language to drive the service picker. The server is the judge of what is valid. */
+/** Just enough of the selector language to add and remove matchers. The server is the judge of what is valid. */
 
 interface Matcher {
   label: string;
@@ -26,7 +26,7 @@ function serviceMatcher(service: string): Matcher {
   return { label: "service", operator: "=", literal: quote(service) };
 }
 
-function quote(value: string): string {
+export function quote(value: string): string {
   return `"${value.replace(/["\\]/g, "\\$&")}"`;
 }
 
@@ -53,6 +53,26 @@ export function withService(query: string, service: string): string {
   if (service !== "") {
     matchers.unshift(serviceMatcher(service));
   }
-  const body = matchers.map(({ label, operator, literal }) => label + operator + literal).join(",");
-  return body === "" ? "" : `{${body}}`;
+  return format(matchers.map(formatMatcher));
+}
+
+/** The selector's matchers, each as text. */
+export function matchersOf(query: string): string[] {
+  return (parse(query) ?? []).map(formatMatcher);
+}
+
+export function withMatcher(query: string, matcher: string): string {
+  return format([...new Set([...matchersOf(query), matcher])]);
+}
+
+export function withoutMatcher(query: string, matcher: string): string {
+  return format(matchersOf(query).filter((other) => other !== matcher));
+}
+
+function formatMatcher({ label, operator, literal }: Matcher): string {
+  return label + operator + literal;
+}
+
+function format(matchers: readonly string[]): string {
+  return matchers.length === 0 ? "" : `{${matchers.join(",")}}`;
 }

@@ -1,27 +1,71 @@
 /**
  * The dashboard's state, and its spelling as a link:
  *
- *     ?v=1&query={service="api"}&type=cpu&from=now-1h&until=now&paused=FROM-UNTIL#zoom=PATH&select=PATH&search=TEXT
+ *     ?v=1&view=compare&query={service="api"}&from=now-1h&until=now&transform=focus:ID#zoom=PATH&search=TEXT
  *
- * What is asked of the server comes before the `#`, and how the answer is looked at comes after it. Browsers keep the
- * fragment to themselves, so the path of a very deep stack cannot overflow a request line.
+ * What is asked for comes before the `#`, and the viewer's place in the answer comes after it. Browsers keep the
+ * fragment to themselves, so the path of a very deep stack cannot overflow the page's request line.
  *
  * Links are for ever. Adding a parameter needs no new version; changing the meaning of one does, and `parseState`
  * must then go on reading the old one.
  */
-import type { Path } from "./path";
+import { type Path, parsePath } from "./path";
 import type { Question } from "./profile";
 import { DEFAULT_RANGE, rangeOf, type Span } from "./range";
 
 export const LINK_VERSION = 1;
 
+export const VIEWS = [
+  "flame",
+  "tree",
+  "functions",
+  "breakdown",
+  "heatmap",
+  "thread",
+  "compare",
+  "overview",
+  "collectors",
+] as const;
+export type View = (typeof VIEWS)[number];
+
 export interface State extends Question {
+  view: View;
   /** What was on screen when updates were paused. `from` and `until` wait, unchanged, for them to resume. */
   paused: Span | undefined;
+  inverted: boolean;
+  /** The node budget of one answer, or 0 for the server's. */
+  nodes: number;
+  /** The timeline is stacked by this dimension, unless it plots this function. */
+  stack: string;
+  plot: string;
+  /** The breakdown's dimension, and the matcher or transform of its chosen group. */
+  by: string;
+  group: string;
+  /** The thread whose stacks are shown in time order, and the part of them that is in view. */
+  tid: string;
+  window: Span | undefined;
+  /** A comparison's baseline has its own range, or lies `shift` seconds before the target. */
+  baseQuery: string;
+  baseFrom: string;
+  baseUntil: string;
+  shift: number;
+  normalize: "share" | "rate" | "work";
+  work: string;
+  baseWork: string;
+  layout: "diff" | "sides" | "table";
   zoom: Path;
   selection: Path | undefined;
+  /** The open rows of the call tree. Until the viewer opens or closes one, the heaviest path is open. */
+  open: readonly Path[] | undefined;
+  /** The id of the function chosen in a table. */
+  chosen: string;
+  sort: string;
   search: string;
+  regex: boolean;
 }
+
+/** A change that makes paths meaningless takes this along. */
+export const NO_PLACE = { zoom: [], selection: undefined, open: undefined } satisfies Partial<State>;
 
 /** The parts of a URL that hold the state. */
 export interface Link {
@@ -32,33 +76,82 @@ export interface Link {
 export function parseState(link: Link): State {
   const asked = new URLSearchParams(link.search);
   const viewed = new URLSearchParams(link.hash.slice(1));
+  const text = (name: string) => asked.get(name) ?? "";
+  const count = (name: string) => (/^\d{1,10}$/.test(text(name)) ? Number(text(name)) : 0);
   const selection = viewed.get("select");
+
   return {
-    query: asked.get("query") ?? "",
-    type: asked.get("type") ?? "",
-    from: asked.get("from") || DEFAULT_RANGE.from,
-    until: asked.get("until") || DEFAULT_RANGE.until,
-    paused: parseSpan(asked.get("paused") ?? ""),
+    view: oneOf(text("view"), VIEWS),
+    query: text("query"),
+    type: text("type"),
+    from: text("from") || DEFAULT_RANGE.from,
+    until: text("until") || DEFAULT_RANGE.until,
+    exact: text("exact") === "true",
+    transform: asked.getAll("transform").filter((transform) => transform !== ""),
+    paused: parseSpan(text("paused")),
+    inverted: text("inverted") === "true",
+    nodes: count("max_nodes"),
+    stack: text("stack"),
+    plot: text("plot"),
+    by: text("by"),
+    group: text("group"),
+    tid: text("tid"),
+    baseQuery: text("base_query"),
+    baseFrom: text("base_from"),
+    baseUntil: text("base_until"),
+    shift: count("shift"),
+    normalize: oneOf(text("normalize"), ["share", "rate", "work"]),
+    work: text("work"),
+    baseWork: text("base_work"),
+    layout: oneOf(text("layout"), ["diff", "sides", "table"]),
     zoom: parsePath(viewed.get("zoom") ?? ""),
     selection: selection === null ? undefined : parsePath(selection),
+    open: viewed.has("open") ? viewed.getAll("open").map(parsePath) : undefined,
+    window: parseSpan(viewed.get("window") ?? ""),
+    chosen: viewed.get("function") ?? "",
+    sort: viewed.get("sort") ?? "",
     search: viewed.get("search") ?? "",
+    regex: viewed.get("regex") === "true",
   };
 }
 
 /** A relative URL, so that it holds under any path prefix. */
 export function formatState(state: State): string {
   const asked = formatParameters({
-    v: String(LINK_VERSION),
-    query: state.query || undefined,
-    type: state.type || undefined,
+    v: LINK_VERSION,
+    view: state.view !== "flame" && state.view,
+    query: state.query,
+    type: state.type,
     from: state.from,
     until: state.until,
-    paused: state.paused && `${state.paused.from}-${state.paused.until}`,
+    exact: state.exact,
+    paused: formatSpan(state.paused),
+    transform: state.transform,
+    inverted: state.inverted,
+    max_nodes: state.nodes,
+    stack: state.stack,
+    plot: state.plot,
+    by: state.by,
+    group: state.group,
+    tid: state.tid,
+    base_query: state.baseQuery,
+    base_from: state.baseFrom,
+    base_until: state.baseUntil,
+    shift: state.shift,
+    normalize: state.normalize !== "share" && state.normalize,
+    work: state.work,
+    base_work: state.baseWork,
+    layout: state.layout !== "diff" && state.layout,
   });
   const viewed = formatParameters({
-    zoom: state.zoom.join(".") || undefined,
-    select: state.selection?.join("."),
-    search: state.search || undefined,
+    zoom: state.zoom.join("."),
+    select: state.selection && [state.selection.join(".")],
+    open: state.open?.map((path) => path.join(".")),
+    window: formatSpan(state.window),
+    function: state.chosen,
+    sort: state.sort,
+    search: state.search,
+    regex: state.regex,
   });
   return viewed === "" ? `?${asked}` : `?${asked}#${viewed}`;
 }
@@ -70,24 +163,34 @@ export function isFromNewerVersion(link: Link): boolean {
 /** What to ask the server. While paused, the range stands still. */
 export function questionOf(state: State): Question {
   const { from, until } = state.paused === undefined ? state : rangeOf(state.paused);
-  return { query: state.query, type: state.type, from, until };
+  return { query: state.query, type: state.type, from, until, exact: state.exact, transform: state.transform };
 }
 
-function formatParameters(values: Record<string, string | undefined>): string {
+export type Parameters = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
+
+/** A list repeats its name. An empty text, zero and false are left to their defaults. */
+export function formatParameters(values: Parameters): string {
   const parameters = new URLSearchParams();
   for (const [name, value] of Object.entries(values)) {
-    if (value !== undefined) {
-      parameters.set(name, value);
+    for (const item of value ? [value].flat() : []) {
+      parameters.append(name, String(item));
     }
   }
   return parameters.toString();
 }
 
-function parsePath(text: string): Path {
-  return text === "" ? [] : text.split(".");
+/** The first choice is the default. */
+function oneOf<const T extends string>(text: string, choices: readonly [T, ...T[]]): T {
+  return choices.find((choice) => choice === text) ?? choices[0];
+}
+
+function formatSpan(span: Span | undefined): string {
+  const range = span && rangeOf(span);
+  return range ? `${range.from}-${range.until}` : "";
 }
 
 function parseSpan(text: string): Span | undefined {
-  const match = /^(\d{1,12})-(\d{1,12})$/.exec(text);
-  return match === null ? undefined : { from: Number(match[1]), until: Number(match[2]) };
+  const match = /^(\d{1,12}(?:\.\d+)?)-(\d{1,12}(?:\.\d+)?)$/.exec(text);
+  const span = match && { from: Number(match[1]), until: Number(match[2]) };
+  return span && span.from < span.until ? span : undefined;
 }

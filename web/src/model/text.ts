@@ -35,8 +35,8 @@ export function shorten(text: string, width: number, measure: (character: string
   return head + tail < MIN_KEPT ? "" : `${characters.slice(0, head).join("")}…${characters.slice(-tail).join("")}`;
 }
 
-/** Cuts `text` at an offset into its UTF-8 bytes, which is how the server counts. */
-export function splitAtByte(text: string, offset: number): [before: string, after: string] {
-  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(Math.max(0, Math.min(offset, text.length * 3))));
-  return [text.slice(0, read), text.slice(read)];
+/** Cuts `text` around one character. The server counts code points, where strings count UTF-16 units. */
+export function splitAround(text: string, position: number): [before: string, character: string, after: string] {
+  const characters = [...text];
+  return [characters.slice(0, position).join(""), characters[position] ?? " ", characters.slice(position + 1).join("")];
 }

@@ -12,10 +12,12 @@ export interface Tint {
 
 const KERNEL_HUE = 58;
 const LOST_HUE = 20;
+const INTERPRETED_HUE = 140;
+const JIT_HUE = 105;
 
-/** Programs are blues and libraries are not, so the two never blend. Orange and red are for the kernel and trouble. */
+/** Programs are blues and libraries are not, so the two never blend. The hues above are nobody else's. */
 const PROGRAM_HUES = [232, 256, 280];
-const LIBRARY_HUES = [112, 150, 190, 315, 348];
+const LIBRARY_HUES = [178, 200, 310, 330, 350];
 const LIBRARY = /^lib|\.so(\.|$)/;
 
 /** These lie under every program, so they stay quiet and let the program's own code stand out. */
@@ -26,6 +28,10 @@ export function tintOf(frame: Frame): Tint {
   switch (frame.kind) {
     case "kernel":
       return { hue: KERNEL_HUE, strength: 1.3, shade };
+    case "interpreted":
+      return { hue: INTERPRETED_HUE, strength: 1.5, shade };
+    case "jit":
+      return { hue: JIT_HUE, strength: 1.4, shade };
     case "lost":
       return { hue: LOST_HUE, strength: 1.1, shade: 0 };
     case "root":

@@ -18,6 +18,10 @@ export interface Frame {
   kind: string;
   /** The name before demangling, if it differs. */
   symbol?: string;
+  /** The module as the server spells it, where `module` had to be made printable. */
+  rawModule?: string;
+  /** The server's search found it. */
+  matches?: boolean;
 }
 
 /** The nodes as the server sends them. */
@@ -140,9 +144,9 @@ export class Tree {
     return rest > this.total(node) * ROUNDING ? rest : 0;
   }
 
-  /** Whether the server left any callees out. */
-  isCut(): boolean {
-    return this.#total.some((_, node) => this.omitted(node) > 0);
+  /** Whether the server left any callees out, at or below `top`. */
+  isCut(top = ROOT): boolean {
+    return this.#total.subarray(top, this.end(top)).some((_, offset) => this.omitted(top + offset) > 0);
   }
 
   /** Whether `node` is `ancestor` or lies below it. */

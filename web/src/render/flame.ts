@@ -1,21 +1,32 @@
-import { formatShare } from "../model/format";
 import { type Box, ROW_HEIGHT } from "../model/layout";
-import type { Matches } from "../model/search";
 import { shorten } from "../model/text";
-import { type Frame, ROOT, type Tree } from "../model/tree";
-import { frameColour, type Palette } from "./palette";
+import { prepareCanvas, snap } from "./canvas";
+import type { Palette } from "./palette";
 
-/** One window onto a flame graph. Lengths are in CSS pixels. */
+/** How the nodes of a graph look. */
+export interface Look {
+  name: (node: number) => string;
+  colour: (node: number) => string;
+  isFaded: (node: number) => boolean;
+  /** A figure at the box's right end, where the whole name leaves room for it. */
+  note: (node: number) => string;
+  /** Goes before the name, and is the last thing to be left out. */
+  sign?: (node: number) => string;
+  /** For screen readers. */
+  describe: (node: number) => string;
+}
+
+/** One window onto a graph. Lengths are in CSS pixels. */
 export interface Scene {
-  tree: Tree;
   boxes: readonly Box[];
-  zoom: number;
-  matches: Matches | undefined;
+  look: Look;
   scrollTop: number;
   width: number;
   height: number;
 }
 
+const HATCH_SIZE = 6;
+const MIN_SIGNED_WIDTH = 16;
 const FONT_SIZE = 12;
 const PADDING = 5;
 const CORNER_RADIUS = 2;
@@ -32,48 +43,39 @@ const FADED_LABEL = 0.7;
 export class FlamePainter {
   readonly #context: CanvasRenderingContext2D;
   readonly #palette: Palette;
+  readonly #hatch: CanvasPattern | string;
   readonly #characterWidths = new Map<string, number>();
 
   constructor(context: CanvasRenderingContext2D, palette: Palette) {
     this.#context = context;
     this.#palette = palette;
+    this.#hatch = hatchPattern(context, palette.mutedText);
   }
 
   paint(scene: Scene): void {
-    this.#prepare(scene);
-    const colours = new Map<Frame, string>();
+    const context = this.#context;
+    const { look, scrollTop } = scene;
+    prepareCanvas(context, scene.width, scene.height);
+    context.font = `${FONT_SIZE}px ${this.#palette.fontFamily}`;
+    context.fontKerning = "none"; // A name is then as wide as the sum of its characters.
 
     for (const box of scene.boxes) {
-      const frame = scene.tree.frame(box.node);
-      const colour = colours.get(frame) ?? frameColour(frame, this.#palette);
-      colours.set(frame, colour);
-
-      const isFaded = scene.matches === undefined ? box.node < scene.zoom : !scene.matches.nodes.has(box.node);
-      this.#context.globalAlpha = isFaded ? FADED_BOX : 1;
-      this.#paintBox(box, box.y - scene.scrollTop, colour);
-      if (box.width >= MIN_LABELLED_WIDTH) {
-        this.#context.globalAlpha = isFaded ? FADED_LABEL : 1;
+      if (box.isRest) {
+        context.globalAlpha = 1;
+        this.#paintBox(box, box.y - scrollTop, this.#hatch);
+        continue;
+      }
+      const isFaded = look.isFaded(box.node);
+      context.globalAlpha = isFaded ? FADED_BOX : 1;
+      this.#paintBox(box, box.y - scrollTop, look.colour(box.node));
+      if (box.width >= (look.sign ? MIN_SIGNED_WIDTH : MIN_LABELLED_WIDTH)) {
+        context.globalAlpha = isFaded ? FADED_LABEL : 1;
         this.#paintLabel(box, scene);
       }
     }
   }
 
-  #prepare({ width, height }: Scene): void {
-    const context = this.#context;
-    const { canvas } = context;
-    const deviceWidth = Math.round(width * devicePixelRatio);
-    const deviceHeight = Math.round(height * devicePixelRatio);
-    if (canvas.width !== deviceWidth || canvas.height !== deviceHeight) {
-      canvas.width = deviceWidth;
-      canvas.height = deviceHeight;
-    }
-    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-    context.clearRect(0, 0, width + 1, height + 1);
-    context.font = `${FONT_SIZE}px ${this.#palette.fontFamily}`;
-    context.fontKerning = "none"; // A name is then as wide as the sum of its characters.
-  }
-
-  #paintBox(box: Box, y: number, colour: string): void {
+  #paintBox(box: Box, y: number, colour: string | CanvasPattern): void {
     const context = this.#context;
     const left = snap(box.x);
     const top = snap(y);
@@ -90,25 +92,26 @@ export class FlamePainter {
     context.fill();
   }
 
-  /** The name, and the share of the whole profile where there is room for both. */
-  #paintLabel(box: Box, { tree, scrollTop }: Scene): void {
+  #paintLabel(box: Box, { look, scrollTop }: Scene): void {
     const context = this.#context;
-    const { name } = tree.frame(box.node);
+    const sign = look.sign?.(box.node) ?? "";
+    const name = look.name(box.node);
     const room = box.width - 2 * PADDING;
     const baseline = snap(box.y - scrollTop + (ROW_HEIGHT + FONT_SIZE) / 2 - 2);
-    const label = shorten(name, room, this.#measure);
+    const nameRoom = room - this.#widthOf(sign);
+    const label = shorten(name, nameRoom, this.#measure);
 
     context.fillStyle = this.#palette.frameText;
-    context.fillText(label, snap(box.x + PADDING), baseline, room);
+    context.fillText(label === "" ? sign.trim() : sign + label, snap(box.x + PADDING), baseline, room);
     if (label !== name) {
       return;
     }
 
-    const share = formatShare(tree.total(box.node), tree.total(ROOT));
-    const shareWidth = this.#widthOf(share);
-    if (this.#widthOf(name) + 3 * PADDING + shareWidth <= room) {
+    const note = look.note(box.node);
+    const noteWidth = this.#widthOf(note);
+    if (this.#widthOf(name) + 3 * PADDING + noteWidth <= nameRoom) {
       context.globalAlpha *= FADED_LABEL;
-      context.fillText(share, snap(box.x + PADDING + room - shareWidth - 1), baseline);
+      context.fillText(note, snap(box.x + PADDING + room - noteWidth - 1), baseline);
     }
   }
 
@@ -128,7 +131,17 @@ export class FlamePainter {
   };
 }
 
-/** The nearest edge between device pixels. */
-function snap(length: number): number {
-  return Math.round(length * devicePixelRatio) / devicePixelRatio;
+function hatchPattern(context: CanvasRenderingContext2D, colour: string): CanvasPattern | string {
+  const tile = Object.assign(document.createElement("canvas"), { width: HATCH_SIZE, height: HATCH_SIZE });
+  const pen = tile.getContext("2d");
+  if (pen === null) {
+    return colour;
+  }
+  pen.fillStyle = colour;
+  for (let x = 0; x < HATCH_SIZE; x++) {
+    pen.fillRect(x, HATCH_SIZE - 1 - x, 1, 1);
+  }
+  pen.globalAlpha = 0.15;
+  pen.fillRect(0, 0, HATCH_SIZE, HATCH_SIZE);
+  return context.createPattern(tile, "repeat") ?? colour;
 }

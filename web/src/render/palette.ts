@@ -1,3 +1,4 @@
+import type { Layer } from "../model/profile";
 import { tintOf } from "../model/tint";
 import type { Frame } from "../model/tree";
 
@@ -8,6 +9,9 @@ export interface Palette {
   mutedText: string;
   grid: string;
   bar: string;
+  /** For the layers of a stacked timeline, and for the layer of all others. */
+  layers: string[];
+  restLayer: string;
   frameText: string;
   frameLightness: number;
   frameChroma: number;
@@ -25,6 +29,8 @@ export function readPalette(): Palette {
     mutedText: variable("--text-muted"),
     grid: variable("--line"),
     bar: variable("--bar"),
+    layers: variable("--layers").split(/\s+/),
+    restLayer: variable("--line-strong"),
     frameText: variable("--frame-text"),
     frameLightness: Number(variable("--frame-lightness")),
     frameChroma: Number(variable("--frame-chroma")),
@@ -35,4 +41,26 @@ export function frameColour(frame: Frame, palette: Palette): string {
   const { hue, strength, shade } = tintOf(frame);
   const lightness = palette.frameLightness + shade * SHADE_RANGE;
   return `oklch(${lightness.toFixed(3)} ${(palette.frameChroma * strength).toFixed(3)} ${hue})`;
+}
+
+const GREW_HUE = 25;
+const SHRANK_HUE = 250;
+
+/** From -1, shrank the most, through grey to 1. Red and blue stay apart for most colour-blind viewers. */
+export function changeColour(change: number, palette: Palette): string {
+  const size = Math.abs(change);
+  const isLight = palette.frameLightness > 0.6;
+  const lightness = isLight ? 0.92 - 0.18 * size : 0.33 + 0.17 * size;
+  return `oklch(${lightness.toFixed(3)} ${(0.15 * size).toFixed(3)} ${change > 0 ? GREW_HUE : SHRANK_HUE})`;
+}
+
+/** From 0, barely busy, to 1. More is darker on light and brighter on dark. */
+export function heatColour(heat: number, palette: Palette): string {
+  const isLight = palette.frameLightness > 0.6;
+  const [lightness, hue] = isLight ? [0.92 - 0.4 * heat, 85 - 62 * heat] : [0.33 + 0.5 * heat, 20 + 62 * heat];
+  return `oklch(${lightness.toFixed(3)} ${(0.07 + 0.11 * heat).toFixed(3)} ${hue.toFixed(0)})`;
+}
+
+export function layerColour(layer: Layer, index: number, palette: Palette): string {
+  return layer.isRest ? palette.restLayer : (palette.layers[index] ?? palette.bar);
 }

@@ -3,7 +3,7 @@ import UPlot from "uplot";
 import { measureOf } from "../model/measure";
 import type { Timeline } from "../model/profile";
 import { type Span, snapToSteps } from "../model/range";
-import type { Palette } from "./palette";
+import { layerColour, type Palette } from "./palette";
 
 export interface TimelineListener {
   onChoose: (span: Span) => void;
@@ -20,15 +20,22 @@ const TICK_LABELS = [
   [86400, "{MMM} {D}"],
   [3600, "{MMM} {D}, {HH}:{mm}"],
   [60, "{HH}:{mm}"],
-  [0, "{HH}:{mm}:{ss}"],
+  [1, "{HH}:{mm}:{ss}"],
+  [0, "{HH}:{mm}:{ss}.{fff}"],
 ].map((row) => [...row, null, null, null, null, null, null, 1]);
 
-/** Bars over time, on which a drag chooses a range. */
+/** The server's eight groups, and the others. */
+const MOST_LAYERS = 9;
+
+/** Stacked bars over time, on which a drag chooses a range. */
 export class TimelineChart {
   readonly #plot: UPlot;
+  readonly #palette: Palette;
   #timeline: Timeline | undefined;
+  #colours: string[] = [];
 
   constructor(parent: HTMLElement, palette: Palette, listener: TimelineListener) {
+    this.#palette = palette;
     const axis: UPlot.Axis = { font: `11px ${palette.fontFamily}`, stroke: palette.mutedText, ticks: { show: false } };
     const options: UPlot.Options = {
       width: parent.clientWidth,
@@ -57,7 +64,12 @@ export class TimelineChart {
       ],
       series: [
         {},
-        { fill: palette.bar, width: 0, points: { show: false }, paths: UPlot.paths.bars?.({ align: 1, size: [0.9] }) },
+        ...Array.from({ length: MOST_LAYERS }, (_, index) => ({
+          fill: () => this.#colours[index] ?? "transparent",
+          width: 0,
+          points: { show: false },
+          paths: UPlot.paths.bars?.({ align: 1, size: [0.9] }),
+        })),
       ],
       hooks: {
         setSelect: [() => this.#finishDrag(listener)],
@@ -69,20 +81,30 @@ export class TimelineChart {
         ],
       },
     };
-    this.#plot = new UPlot(options, [[], []], parent);
+    this.#plot = new UPlot(options, plotData([], []), parent);
   }
 
   show(timeline: Timeline | undefined): void {
     this.#timeline = timeline;
     if (timeline === undefined) {
-      this.#plot.setData([[], []]);
+      this.#plot.setData(plotData([], []));
       return;
     }
     const { span, step, values } = timeline;
     const { divisor } = measureOf(timeline);
+    const layers = timeline.layers.length > 0 ? timeline.layers : [{ name: "", values }];
+
     // uPlot takes a bar's width from the distance to the next, so the last one needs an empty successor.
-    const heights = [...values.map((weight) => weight / divisor), 0];
-    this.#plot.setData([heights.map((_, index) => span.from + index * step), heights]);
+    let heights = [...values, 0].fill(0);
+    const tops = layers.map((layer) => {
+      heights = heights.map((below, index) => below + (layer.values[index] ?? 0) / divisor);
+      return heights;
+    });
+
+    // Every bar rises from zero, so the tallest is drawn first and the lower layers cover it.
+    this.#colours = layers.map((layer, index) => layerColour(layer, index, this.#palette)).reverse();
+    const times = heights.map((_, index) => span.from + index * step);
+    this.#plot.setData(plotData(times, tops.reverse()));
   }
 
   resize(width: number, height: number): void {
@@ -102,4 +124,8 @@ export class TimelineChart {
       listener.onChoose(snapToSteps(span, step, plot.posToVal(left, "x"), plot.posToVal(left + width, "x")));
     }
   }
+}
+
+function plotData(times: number[], series: number[][]): UPlot.AlignedData {
+  return [times, ...Array.from({ length: MOST_LAYERS }, (_, index) => series[index] ?? times.map(() => null))];
 }

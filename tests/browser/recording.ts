@@ -1,0 +1,68 @@
+/** One server with recorded profiles, which all the tests that only read them share. */
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import type { Browser } from "playwright-core";
+import { invent, record, Server, workload } from "./binaries";
+import { type Dashboard, launchChromium, withPage } from "./dashboard";
+
+export const MARKUP = '<img src=x onerror="alert(1)">';
+export const SHARES = '?query={service="shares"}&from=now-1h';
+
+export class Recording {
+  readonly server = new Server();
+  readonly folder = mkdtempSync(join(tmpdir(), "stackwell-recording-"));
+  #browser: Browser | undefined;
+
+  async start(): Promise<void> {
+    const { server } = this;
+    await server.start();
+    // In the new build of "builds", one function has another name: it seems to vanish, and another to appear.
+    const renamed = (name: string) => {
+      const program = join(mkdtempSync(join(this.folder, "build-")), "shares");
+      execFileSync("objcopy", ["--redefine-sym", `burn_half=${name}`, workload("shares"), program]);
+      return program;
+    };
+    [this.#browser] = await Promise.all([
+      launchChromium(),
+      record(server, "shares", [workload("shares"), "1.5"], ["--label", "host=web-1"]),
+      record(server, "builds", [workload("shares"), "0.5"], ["--label", "version=old", "--hz", "499"]),
+      record(server, "builds", [renamed("burn_anew"), "0.5"], ["--label", "version=new", "--hz", "499"]),
+      record(server, MARKUP, [renamed(MARKUP), "0.3"]),
+      invent(server, "troubles"),
+    ]);
+  }
+
+  async dispose(): Promise<void> {
+    await this.#browser?.close();
+    await this.server.dispose();
+    rmSync(this.folder, { recursive: true });
+  }
+
+  /** Declares a test that starts at `link`. */
+  readonly on = (link: string, name: string, body: (dashboard: Dashboard) => Promise<void>): void => {
+    test(name, () => {
+      if (this.#browser === undefined) {
+        throw new Error("the recording failed");
+      }
+      return withPage(this.#browser, this.server, async (dashboard) => {
+        await dashboard.open(link);
+        await body(dashboard);
+      });
+    });
+  };
+}
+
+/** What the REST API says of the functions of "shares" whose names hold `text`, from 0 to 1. */
+export async function trueShare({ page, server }: Dashboard, text: string): Promise<number> {
+  const answer = await page.request.get(`${server.url}api/v1/top`, { params: { query: "shares", limit: 1000 } });
+  const top: { total: number; functions: { name: string; total: number }[] } = await answer.json();
+  const matching = top.functions.filter(({ name }) => name.includes(text));
+  return matching.reduce((sum, { total }) => sum + total, 0) / top.total;
+}
+
+export function percent(share: number): string {
+  return `${(share * 100).toFixed(1)}%`;
+}

@@ -1,0 +1,57 @@
+/** Turns the answers about services, collectors and the server into the model. */
+import type { Collector, Overview, ServerStatus } from "../model/profile";
+import { printable } from "../model/text";
+import type { Fields } from "./json";
+import { decodeSpan, decodeSummary } from "./profiles";
+
+export function decodeStatus(answer: Fields): ServerStatus {
+  return { version: answer.string("version"), ingest: answer.string("ingest") };
+}
+
+export function decodeServiceNames(answer: Fields): string[] {
+  return answer.objects("services").map((service) => service.string("name"));
+}
+
+export function decodeTypeNames(answer: Fields): string[] {
+  return answer.objects("types").map((type) => type.string("name"));
+}
+
+export function decodeOverview(answer: Fields): Overview {
+  return {
+    ...decodeSummary(answer),
+    previous: decodeSpan(answer.object("previous")),
+    serviceCount: answer.number("service_count"),
+    services: answer.objects("services").map((service) => ({
+      name: service.string("name"),
+      total: service.number("total"),
+      previousTotal: service.number("previous_total"),
+      values: service.numbers("values"),
+    })),
+  };
+}
+
+export function decodeCollectors(answer: Fields): Collector[] {
+  return answer.objects("collectors").map((collector) => {
+    const problem = collector.has("problem") ? collector.object("problem") : undefined;
+    return {
+      instance: collector.string("instance"),
+      host: printable(collector.string("host")),
+      agent: printable(collector.string("agent")),
+      address: collector.string("address"),
+      isConnected: collector.flag("connected"),
+      lastSeen: collector.number("last_seen"),
+      clockCorrectionSeconds: collector.number("clock_correction_us") / 1e6,
+      hz: collector.number("hz"),
+      samplesPerSecond: collector.number("samples_per_second"),
+      cpuCores: collector.number("cpu_cores"),
+      residentBytes: collector.number("resident_bytes"),
+      backlogBytes: collector.number("backlog_bytes"),
+      taken: collector.number("samples_taken"),
+      lost: collector.number("samples_lost"),
+      truncated: collector.number("samples_truncated"),
+      dropped: collector.number("samples_dropped"),
+      refused: collector.number("samples_refused"),
+      problem: problem && { time: problem.number("time"), message: printable(problem.string("message")) },
+    };
+  });
+}

@@ -1,0 +1,100 @@
+/** How each kind of graph colours and labels its boxes. */
+import { type Diff, difference, formatDifference, nodeChange } from "../model/diff";
+import { formatSeconds, formatShare, formatWeight } from "../model/format";
+import { moduleName } from "../model/modules";
+import type { FrameTest, Matches } from "../model/search";
+import type { Call } from "../model/sequence";
+import { type Frame, ROOT, type Tree } from "../model/tree";
+import type { Look } from "./flame";
+import { changeColour, frameColour, type Palette } from "./palette";
+
+interface Place {
+  zoom: number;
+  matches: Matches | undefined;
+}
+
+/** Works each frame's colour out once. */
+export function frameColours(palette: Palette): (frame: Frame) => string {
+  const colours = new Map<Frame, string>();
+  return (frame) => {
+    const colour = colours.get(frame) ?? frameColour(frame, palette);
+    colours.set(frame, colour);
+    return colour;
+  };
+}
+
+export function profileLook(tree: Tree, unit: string, { zoom, matches }: Place, palette: Palette): Look {
+  const colourOf = frameColours(palette);
+  const note = (node: number) => formatShare(tree.total(node), tree.total(ROOT));
+  return {
+    name: (node) => tree.frame(node).name,
+    colour: (node) => colourOf(tree.frame(node)),
+    isFaded: (node) => (matches === undefined ? node < zoom : !matches.nodes.has(node)),
+    note,
+    describe: (node) =>
+      [
+        tree.frame(node).name,
+        note(node),
+        formatWeight(tree.total(node), unit),
+        node !== ROOT && `in ${moduleName(tree.frame(node))}`,
+        matches?.nodes.has(node) && "match",
+      ]
+        .filter(Boolean)
+        .join(", "),
+  };
+}
+
+export function callLook(calls: readonly Call[], found: FrameTest | undefined, palette: Palette): Look {
+  const colourOf = frameColours(palette);
+  const of =
+    <T>(read: (call: Call) => T, otherwise: T) =>
+    (node: number) => {
+      const call = calls[node];
+      return call === undefined ? otherwise : read(call);
+    };
+  const length = ({ from, until }: Call) => formatSeconds(until - from);
+  return {
+    name: of(({ frame }) => frame.name, ""),
+    colour: of(({ frame }) => colourOf(frame), palette.bar),
+    isFaded: of(({ frame }) => found !== undefined && !found(frame), false),
+    note: of(length, ""),
+    describe: of((call) => `${call.frame.name}, ${length(call)}, in ${moduleName(call.frame)}`, ""),
+  };
+}
+
+/** How much of its colour a change keeps when it may be noise. */
+const NOISE_STRENGTH = 0.35;
+
+export function diffLook(diff: Diff, place: Place, palette: Palette): Look {
+  const { tree } = diff;
+  const change = (node: number) => nodeChange(diff, node, "total");
+  const note = (node: number) => formatDifference(diff, change(node));
+  const significant = new Set(
+    diff.functions.filter(({ self, total }) => self.isSignificant || total.isSignificant).map(({ frame }) => frame.id),
+  );
+  const isSignificant = (node: number) => significant.has(tree.frame(node).id) && difference(change(node)) !== 0;
+
+  let largest = 0;
+  for (let node = place.zoom; node < tree.end(place.zoom); node++) {
+    largest = Math.max(largest, Math.abs(difference(change(node))));
+  }
+
+  return {
+    ...profileLook(tree, "", place, palette),
+    note,
+    colour(node) {
+      const by = difference(change(node));
+      const strength = diff.unjudged !== undefined || isSignificant(node) ? 1 : NOISE_STRENGTH;
+      return changeColour(
+        by === 0 ? 0 : Math.sign(by) * Math.sqrt(Math.min(1, Math.abs(by) / largest)) * strength,
+        palette,
+      );
+    },
+    sign(node) {
+      const [grew, shrank] = isSignificant(node) ? ["▲ ", "▼ "] : ["+ ", "− "];
+      const by = difference(change(node));
+      return by === 0 ? "" : by > 0 ? grew : shrank;
+    },
+    describe: (node) => `${tree.frame(node).name}, ${note(node)}${isSignificant(node) ? ", significant" : ""}`,
+  };
+}

@@ -1,0 +1,17 @@
+import { usePage } from "../../hooks/usePage";
+import type { Frame } from "../../model/tree";
+import { frameColour } from "../../render/palette";
+
+export function Swatch({ frame }: { frame: Frame }) {
+  return <span class="swatch" style={{ backgroundColor: frameColour(frame, usePage().palette) }} />;
+}
+
+/** A function as tables name it. */
+export function FunctionName({ frame }: { frame: Frame }) {
+  return (
+    <span title={frame.symbol ?? frame.name}>
+      <Swatch frame={frame} />
+      {frame.name}
+    </span>
+  );
+}

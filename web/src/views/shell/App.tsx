@@ -1,0 +1,129 @@
+import { useEffect, useState } from "preact/hooks";
+import { routes } from "../../api/client";
+import { useAnswer } from "../../hooks/useAnswer";
+import { useLinkedState } from "../../hooks/useLinkedState";
+import { PageContext, type Point } from "../../hooks/usePage";
+import { useProfile } from "../../hooks/useProfile";
+import { useTheme } from "../../hooks/useTheme";
+import { useSettled } from "../../hooks/useTime";
+import { formatCount, formatShare } from "../../model/format";
+import { type Failure, shownValue } from "../../model/load";
+import type { Profile } from "../../model/profile";
+import { serviceOf } from "../../model/selector";
+import { isFromNewerVersion, questionOf, VIEWS } from "../../model/state";
+import { printable } from "../../model/text";
+import type { Frame } from "../../model/tree";
+import { CollectorsView } from "../fleet/CollectorsView";
+import { FailureView } from "../parts/FailureView";
+import { Notice, Warnings } from "../parts/Notice";
+import { SearchBox } from "../parts/SearchBox";
+import { StatusBar } from "../parts/StatusBar";
+import { Tabs, VIEW_TITLES } from "../parts/Tabs";
+import { TimelineView } from "../time/TimelineView";
+import { FunctionMenu } from "./FunctionMenu";
+import { Narrowings } from "./Narrowings";
+import { ProfileView } from "./ProfileView";
+import { Toolbar } from "./Toolbar";
+
+const PICKER_OPTIONS = { intervalMs: 2000 };
+const TYPING_PAUSE_MS = 150;
+
+export function App() {
+  const [state, update] = useLinkedState();
+  const [palette, toggleTheme] = useTheme();
+  const [menu, setMenu] = useState<{ frame: Frame; at: Point }>();
+  const { view, regex } = state;
+
+  const text = useSettled(state.search, TYPING_PAUSE_MS);
+  const [refused, setRefused] = useState<{ text: string; regex: boolean; failure: Failure }>();
+  const searchFailure = refused?.text === text && refused.regex === regex ? refused.failure : undefined;
+  const search = text === "" || searchFailure ? {} : { search: text, regex };
+
+  // The pushed profile sets the pace of every view. Those that draw no tree of it take only its totals.
+  const question = questionOf(state);
+  const { query, from, until } = question;
+  const needsTree = view === "flame" || view === "tree";
+  const parameters = {
+    ...question,
+    ...search,
+    ...(needsTree ? { inverted: state.inverted, max_nodes: state.nodes } : { max_nodes: 1 }),
+  };
+  const { load, connection, asked } = useProfile(parameters, state.paused !== undefined, (failure) =>
+    setRefused({ text, regex, failure }),
+  );
+  const profile = shownValue(load);
+
+  const services = useAnswer(routes.services, { from, until }, profile, PICKER_OPTIONS);
+  const types = useAnswer(routes.types, { query, from, until }, profile, PICKER_OPTIONS);
+  const labels = useAnswer(routes.labels, { query, from, until }, profile, PICKER_OPTIONS);
+
+  useEffect(() => {
+    const service = printable(serviceOf(query) ?? "");
+    document.title = [service, view !== "flame" && VIEW_TITLES[view], "Stackwell"].filter(Boolean).join(" · ");
+  }, [query, view]);
+
+  const isOffline = connection === "reconnecting";
+  const isOfProfile = view !== "overview" && view !== "collectors";
+  const props = profile && { profile, question, search, labels: shownValue(labels) ?? [] };
+  const openMenu = (frame: Frame, { clientX, clientY }: Point) => setMenu({ frame, at: { clientX, clientY } });
+  // Right after a change of view, the profile on hand may be the one with no tree.
+  const hasTree = asked?.max_nodes !== 1 || state.nodes === 1;
+
+  return (
+    <PageContext.Provider value={{ state, update, palette, openMenu }}>
+      <header>
+        <Toolbar
+          profile={profile}
+          services={shownValue(services) ?? []}
+          types={shownValue(types) ?? []}
+          connection={connection}
+          isQueryInvalid={load.kind === "failed" && load.failure.parameter === "query"}
+          onTheme={toggleTheme}
+        />
+        <div class="tab-bar">
+          <Tabs views={VIEWS} />
+          {isOfProfile && (
+            <SearchBox result={profile && describeMatches(profile)} failure={searchFailure} takesPatterns />
+          )}
+        </div>
+      </header>
+
+      <main aria-busy={load.kind === "loading"}>
+        {isFromNewerVersion(location) && <Notice>This link is from a newer Stackwell. Parts may be ignored.</Notice>}
+        {isOffline && profile && (
+          <Notice>The live connection is down, so this may be out of date. Reconnecting…</Notice>
+        )}
+        {!isOffline &&
+          profile &&
+          Object.entries({ services, types, labels }).map(
+            ([name, list]) =>
+              list.kind === "failed" && (
+                <Notice key={name}>{`Cannot list the ${name}: ${list.failure.message}`}</Notice>
+              ),
+          )}
+        {view !== "collectors" && <Warnings of={profile?.warnings} />}
+
+        {isOfProfile && props && <TimelineView {...props} />}
+        {view !== "collectors" && <Narrowings names={profile?.transformNames} />}
+        {view !== "collectors" && load.kind === "failed" && <FailureView failure={load.failure} />}
+        {view === "collectors" && <CollectorsView />}
+        {props && (hasTree || !needsTree) && (
+          <ProfileView
+            {...props}
+            parameters={load.kind === "ready" ? parameters : (asked ?? parameters)}
+            services={shownValue(services)}
+          />
+        )}
+        {menu && <FunctionMenu {...menu} onClose={() => setMenu(undefined)} />}
+      </main>
+      {isOfProfile && profile && profile.total > 0 && <StatusBar profile={profile} />}
+    </PageContext.Provider>
+  );
+}
+
+function describeMatches({ search, total }: Profile): string | undefined {
+  if (search === undefined || search.functions === 0) {
+    return search && "No matches";
+  }
+  return `${formatShare(search.total, total)} in ${formatCount(search.functions, "function")}`;
+}

@@ -1,0 +1,51 @@
+import { ACTIONS } from "../../model/actions";
+import { Dialog } from "../parts/Dialog";
+
+type Shortcut = [keys: string[], action: string];
+
+const SHORTCUTS: Record<string, Shortcut[]> = {
+  "Moving about": [
+    [["↑", "↓"], "Select the row above or below"],
+    [["←", "→"], "Go along the row, close or open, pan"],
+    [["+", "-"], "Zoom in or out"],
+    [["0"], "Show everything"],
+    [["i"], "Invert the tree"],
+    [["/"], "Search"],
+    [["Enter"], "Next match; with Shift, the previous one"],
+    [["Esc"], "Clear the search, then the selection"],
+  ],
+  "The selected function": ACTIONS.map(({ key, label }) => [[key], label]),
+  "The page": [
+    [["1", "9"], "Choose a view, from first to last"],
+    [["u"], "Undo the last transform"],
+    [["p"], "Pause or resume"],
+    [["t"], "Switch between light and dark"],
+    [["?"], "Show this list"],
+  ],
+};
+
+export function HelpDialog({ onClose }: { onClose: () => void }) {
+  return (
+    <Dialog title="Keyboard shortcuts" onClose={onClose}>
+      <div class="shortcuts">
+        {Object.entries(SHORTCUTS).map(([title, shortcuts]) => (
+          <section key={title}>
+            <h3>{title}</h3>
+            <dl>
+              {shortcuts.map(([keys, action]) => (
+                <div key={action}>
+                  <dt>
+                    {keys.map((key) => (
+                      <kbd key={key}>{key}</kbd>
+                    ))}
+                  </dt>
+                  <dd>{action}</dd>
+                </div>
+              ))}
+            </dl>
+          </section>
+        ))}
+      </div>
+    </Dialog>
+  );
+}
