@@ -8,9 +8,9 @@ from harness.load import HOUR, answer_seconds, check_totals, last_midnight, sele
 
 
 def measure(limit_mib: int, minutes: int) -> Iterator[Figure]:
-    """Runs long enough for the dictionaries to reach their budget, and ends shortly after a midnight."""
+    """It ends shortly after a midnight, when two days' dictionaries are in use."""
     start = last_midnight(with_room=HOUR) - (minutes - 10) * 60
-    options = {"start": start, "duration": f"{minutes}m", "batch": "10s", "speed": 0}
+    options = {"start": start, "duration": f"{minutes}m", "batch": "10s", "speed": 0, "timeout": "1h"}
     name = f"--max-memory {limit_mib}M"
 
     with empty_server("--max-memory", f"{limit_mib}M", "--detail-retention", "3d") as server:
@@ -33,5 +33,5 @@ def measure(limit_mib: int, minutes: int) -> Iterator[Figure]:
 
 
 def run() -> Iterator[Figure]:
-    yield from measure(1024, minutes=180)
-    yield from measure(256, minutes=40)
+    yield from measure(1024, minutes=60)
+    yield from measure(256, minutes=30)

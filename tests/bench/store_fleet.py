@@ -11,7 +11,7 @@ def run() -> Iterator[Figure]:
     start = last_midnight(with_room=2 * HOUR) - 4 * HOUR
 
     with empty_server("--detail-retention", "3d") as server:
-        report = run_load(server, start=start, duration="6h", batch="10s", speed=0)
+        report = run_load(server, start=start, duration="6h", batch="10s", speed=0, timeout="1h")
         store = settle(server)
         peak_bytes, cpu_seconds = server.peak_rss_bytes(), server.cpu_seconds()
         check_stacks(server, report)
