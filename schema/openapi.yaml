@@ -395,7 +395,7 @@ paths:
       operationId: deleteSeries
       tags: [Catalogue]
       summary: Delete series
-      description: Whole series go, over all time, so `from`, `until`, `exact` and `transform` are refused.
+      description: Whole series go, over all time, so any other parameter is refused, as is an empty or repeated one.
       parameters:
         - name: query
           in: query
@@ -561,7 +561,7 @@ components:
     max_nodes:
       name: max_nodes
       in: query
-      description: The size that the tree is cut to.
+      description: The size that the tree is cut to. A server with less than 1 GB of `--max-memory` may cut it shorter.
       schema: {type: integer, minimum: 1, maximum: 262144, default: 8192}
     limit:
       name: limit

@@ -62,15 +62,15 @@ static bool write_report(struct profile_call *read, size_t max_nodes)
 bool route_export(struct call *call)
 {
     static const char *const formats[] = {[FORMAT_FOLDED] = "folded", [FORMAT_HTML] = "html", NULL};
-    int64_t max_nodes = REPORT_MAX_NODES;
+    size_t max_nodes = REPORT_MAX_NODES;
     int format = FORMAT_FOLDED;
     struct profile_call read;
 
-    if (!call_choice(call, "format", formats, &format) ||
-        !call_integer(call, "max_nodes", 1, MAX_NODES_LIMIT, &max_nodes) || !profile_call_read(&read, call))
+    if (!call_choice(call, "format", formats, &format) || !call_parse_max_nodes(call, &max_nodes) ||
+        !profile_call_read(&read, call))
         return false;
 
-    bool ok = format == FORMAT_HTML ? write_report(&read, (size_t)max_nodes) : write_folded(&read);
+    bool ok = format == FORMAT_HTML ? write_report(&read, max_nodes) : write_folded(&read);
     profile_call_fini(&read);
     return ok;
 }

@@ -3,6 +3,9 @@
 #include "common/json.h"
 
 #define PATH_STEP_LEAST_DIGITS 8
+#define MAX_NODES_LIMIT 262144
+/* A node that is shown takes about 200 bytes, and the whole tree needs the larger part of the query's memory. */
+#define QUERY_BYTES_PER_SHOWN_NODE 512
 
 bool call_parse_search(struct call *call, struct pattern **pattern)
 {
@@ -66,14 +69,19 @@ static bool parse_root(struct call *call, struct view_request *request)
     return true;
 }
 
+bool call_parse_max_nodes(struct call *call, size_t *max_nodes)
+{
+    int64_t wanted = (int64_t)*max_nodes;
+    bool ok = call_integer(call, "max_nodes", 1, MAX_NODES_LIMIT, &wanted);
+
+    *max_nodes = MIN((size_t)wanted, call->context->query_bytes / QUERY_BYTES_PER_SHOWN_NODE);
+    return ok;
+}
+
 bool call_parse_view(struct call *call, struct view_request *request)
 {
-    int64_t max_nodes = (int64_t)request->max_nodes;
-    bool ok = call_switch(call, "inverted", &request->inverted) &&
-              call_integer(call, "max_nodes", 1, MAX_NODES_LIMIT, &max_nodes) && parse_root(call, request);
-
-    request->max_nodes = (size_t)max_nodes;
-    return ok;
+    return call_switch(call, "inverted", &request->inverted) && call_parse_max_nodes(call, &request->max_nodes) &&
+           parse_root(call, request);
 }
 
 bool answer_begin_nodes(struct call *call, const struct tree_view *view, const struct frames *frames,

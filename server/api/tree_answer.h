@@ -7,7 +7,6 @@
 #include "server/query/tree_view.h"
 
 #define DEFAULT_MAX_NODES 8192
-#define MAX_NODES_LIMIT 262144
 #define DEFAULT_FUNCTIONS 100
 
 struct profile_call {
@@ -24,6 +23,8 @@ bool call_parse_search(struct call *call, struct pattern **pattern);
 bool profile_call_read(struct profile_call *read, struct call *call);
 void profile_call_fini(struct profile_call *read);
 
+/* Reads `max_nodes`, whose default is in place. A server with little memory cuts trees shorter than it is asked to. */
+bool call_parse_max_nodes(struct call *call, size_t *max_nodes);
 /* Reads `inverted`, `root` and `max_nodes`, whose default the request holds. Free its path either way. */
 bool call_parse_view(struct call *call, struct view_request *request);
 

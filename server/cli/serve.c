@@ -66,6 +66,7 @@ static size_t divide_memory(struct settings *settings)
     settings->store.dictionary_bytes = all / 4;
     settings->store.chore_bytes = all / 16;
     settings->collectors.table_bytes = MIN(all / 8, TABLE_BYTES_CAP);
+    settings->collectors.input_bytes = all / 8;
     settings->collectors.queue_bytes = MIN(all / 32, 16 * MIB);
     settings->http_limits = http_default_limits();
     settings->http_limits.all_answers_bytes = all / 16;

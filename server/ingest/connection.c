@@ -442,7 +442,7 @@ void connection_pump(struct connection *connection)
         return;
 
     buffer_consume(&connection->input, connection->phase < PHASE_DRAINING ? taken : connection->input.len);
-    if (connection->input.capacity > 2 * READ_BYTES && connection->reserved_bytes == 0) {
+    if (connection->input.capacity > 2 * connection->input.len && connection->reserved_bytes == 0) {
         struct buffer grown = connection->input;
 
         connection->input = (struct buffer){0};

@@ -56,8 +56,9 @@ static void on_connection(uv_stream_t *listener, int status)
 {
     struct ingest *ingest = listener->data;
     struct connection *connection = status == 0 ? connection_accept(ingest) : NULL;
+    size_t limit = MIN(ingest->config.input_bytes / READ_BYTES, CONNECTIONS_MAX);
 
-    if (connection && ingest->status.connections > CONNECTIONS_MAX)
+    if (connection && ingest->status.connections > limit)
         connection_turn_away(connection, "the server has as many collectors as it takes");
 }
 

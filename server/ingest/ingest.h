@@ -12,6 +12,7 @@
 struct ingest_config {
     size_t queue_bytes; /* For frames between the socket and their answer. */
     size_t table_bytes; /* For all connections' tables. */
+    size_t input_bytes; /* For what connections have read and cannot yet queue. It limits their number. */
 };
 
 struct ingest_status {

@@ -2,8 +2,8 @@
 
 /* A stack on its way from leaf to root. An inverted node owns a slice of these: the stacks that pass through it. */
 struct climber {
-    struct amount amount;
-    uint32_t next; /* The node of the tree that it meets next; 0 once it has ended. */
+    uint32_t leaf; /* Both are nodes of the tree. */
+    uint32_t next; /* 0 once it has ended. */
 };
 
 struct candidate {
@@ -115,6 +115,7 @@ static struct candidate *child_for(struct builder *builder, const struct climber
 /* A counting sort of the slice by the frame that each stack meets next. */
 static struct amount list_callers(struct builder *builder, const struct candidate *parent)
 {
+    const struct call_node *nodes = builder->tree->nodes.items;
     struct climber *climbers = builder->climbers.items;
     struct amount self = {0};
     uint32_t end = parent->begin;
@@ -122,7 +123,7 @@ static struct amount list_callers(struct builder *builder, const struct candidat
     for (uint32_t i = parent->begin; i < parent->end; i++) {
         struct candidate *child = climbers[i].next ? child_for(builder, &climbers[i]) : NULL;
 
-        amount_add(child ? &child->total : &self, climbers[i].amount);
+        amount_add(child ? &child->total : &self, nodes[climbers[i].leaf].self);
         if (child)
             child->end++;
     }
@@ -138,7 +139,7 @@ static struct amount list_callers(struct builder *builder, const struct candidat
     for (uint32_t i = parent->begin; i < parent->end; i++) {
         if (climbers[i].next)
             builder->sorted.items[child_for(builder, &climbers[i])->end++] =
-                (struct climber){climbers[i].amount, builder->tree->nodes.items[climbers[i].next].parent};
+                (struct climber){climbers[i].leaf, nodes[climbers[i].next].parent};
     }
     memcpy(climbers + parent->begin, builder->sorted.items + parent->begin, (end - parent->begin) * sizeof *climbers);
     return self;
@@ -151,7 +152,7 @@ static uint32_t gather_climbers(struct builder *builder)
     array_reserve(&builder->climbers, 1);
     for (uint32_t id = 0; id < tree->nodes.count; id++) {
         if (tree->nodes.items[id].self.weight > 0)
-            *array_push(&builder->climbers) = (struct climber){tree->nodes.items[id].self, id};
+            *array_push(&builder->climbers) = (struct climber){id, id};
     }
     array_reserve(&builder->sorted, builder->climbers.count);
     array_extend(&builder->child_of_frame, tree->frames->all.count);

@@ -315,6 +315,7 @@ def test_a_query_beyond_its_memory_keeps_its_total_and_says_so(tmp_path):
         assert 0 < answer["quality"]["over_budget"] < 800
         assert [warning["code"] for warning in answer["warnings"]] == ["query_over_budget"]
         assert server.api("top", query="d")["quality"]["over_budget"] == 0
+        assert len(server.api("tree", query="d", max_nodes=80_000)["nodes"]["parent"]) == 32_768
 
 
 @pytest.mark.parametrize(
