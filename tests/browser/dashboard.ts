@@ -7,6 +7,7 @@ import axe from "axe-core";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 import { Server } from "./binaries";
 
+export const VIEWPORT = { width: 1280, height: 900 };
 const TIMEOUT_MS = 30_000;
 
 export function launchChromium(): Promise<Browser> {
@@ -15,7 +16,8 @@ export function launchChromium(): Promise<Browser> {
   if (executablePath === undefined) {
     throw new Error("there is no chromium on PATH");
   }
-  return chromium.launch({ executablePath });
+  // Without a GPU, Chromium would emulate one, which is far slower than drawing in software.
+  return chromium.launch({ executablePath, args: ["--disable-gpu"] });
 }
 
 /** Retries until the assertions in `check` hold. */
@@ -72,17 +74,24 @@ export class Dashboard {
     return this.page.getByRole("treeitem").filter({ hasText: start }).first();
   }
 
-  async centreOf(name: string): Promise<[x: number, y: number]> {
-    const bounds = await this.box(name).boundingBox();
+  /** Elements are reused from one drawing to the next, so this finds and measures in one step. */
+  async #boundsOf(name: string): Promise<DOMRect> {
+    await this.box(name).waitFor();
+    const [bounds] = await this.box(name).evaluateAll((boxes) =>
+      boxes.map((box) => box.getBoundingClientRect().toJSON()),
+    );
     assert.ok(bounds, `${name} is not drawn`);
+    return bounds;
+  }
+
+  async centreOf(name: string): Promise<[x: number, y: number]> {
+    const bounds = await this.#boundsOf(name);
     return [bounds.x + bounds.width / 2, bounds.y + bounds.height / 2];
   }
 
   /** How much of the graph's width a function takes, from 0 to 1. */
   async widthOf(name: string): Promise<number> {
-    const [box, root] = [await this.box(name).boundingBox(), await this.box("all").boundingBox()];
-    assert.ok(box && root, `${name} is not drawn`);
-    return box.width / root.width;
+    return (await this.#boundsOf(name)).width / (await this.#boundsOf("all")).width;
   }
 
   /** The canvas's own pixel near the top of a function's box, clear of its label. */
@@ -151,7 +160,7 @@ export class Dashboard {
 
 /** Runs `body` on a new page, which must end with no errors in its console. */
 export async function withPage(browser: Browser, server: Server, body: (dashboard: Dashboard) => Promise<void>) {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
+  const page = await browser.newPage({ viewport: VIEWPORT });
   try {
     const dashboard = new Dashboard(page, server);
     await body(dashboard);

@@ -266,5 +266,6 @@ export function flameGraphCases({ on }: Recording): void {
     await page.keyboard.press("t");
     await page.reload();
     assert.equal(await isDark(), false);
+    await page.evaluate(() => localStorage.clear());
   });
 }

@@ -13,7 +13,7 @@ describe("recorded profiles", { skip: await whyPerfIsDenied() }, () => {
   before(() => recording.start());
   after(() => recording.dispose());
 
-  for (const cases of [flameGraphCases, tableCases, timeCases, compareCases, pageCases]) {
+  for (const cases of [tableCases, timeCases, compareCases, pageCases, flameGraphCases]) {
     cases(recording);
   }
 });

@@ -1,4 +1,5 @@
 /** One server with recorded profiles, which all the tests that only read them share. */
+import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -6,7 +7,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import type { Browser } from "playwright-core";
 import { invent, record, Server, workload } from "./binaries";
-import { type Dashboard, launchChromium, withPage } from "./dashboard";
+import { Dashboard, launchChromium, VIEWPORT } from "./dashboard";
 
 export const MARKUP = '<img src=x onerror="alert(1)">';
 export const SHARES = '?query={service="shares"}&from=now-1h';
@@ -15,6 +16,7 @@ export class Recording {
   readonly server = new Server();
   readonly folder = mkdtempSync(join(tmpdir(), "stackwell-recording-"));
   #browser: Browser | undefined;
+  #dashboard: Dashboard | undefined;
 
   async start(): Promise<void> {
     const { server } = this;
@@ -33,6 +35,7 @@ export class Recording {
       record(server, MARKUP, [renamed(MARKUP), "0.3"]),
       invent(server, "troubles"),
     ]);
+    this.#dashboard = new Dashboard(await this.#browser.newPage(), server);
   }
 
   async dispose(): Promise<void> {
@@ -41,16 +44,17 @@ export class Recording {
     rmSync(this.folder, { recursive: true });
   }
 
-  /** Declares a test that starts at `link`. */
+  /** Declares a test that starts at `link`. A new page costs more than most tests, so they share one. */
   readonly on = (link: string, name: string, body: (dashboard: Dashboard) => Promise<void>): void => {
-    test(name, () => {
-      if (this.#browser === undefined) {
-        throw new Error("the recording failed");
-      }
-      return withPage(this.#browser, this.server, async (dashboard) => {
-        await dashboard.open(link);
-        await body(dashboard);
-      });
+    test(name, async () => {
+      const dashboard = this.#dashboard;
+      assert.ok(dashboard, "the recording failed");
+      await dashboard.page.setViewportSize(VIEWPORT);
+      await dashboard.page.emulateMedia({ colorScheme: "light" });
+      await dashboard.page.mouse.move(0, 0);
+      await dashboard.open(link);
+      await body(dashboard);
+      assert.deepEqual(dashboard.errors.splice(0), []);
     });
   };
 }

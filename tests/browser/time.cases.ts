@@ -77,6 +77,7 @@ export function timeCases({ on }: Recording): void {
 
     await page.keyboard.down("Control");
     await page.mouse.wheel(0, -200);
+    await page.keyboard.up("Control");
     await eventually(async () => assert.ok((await windowOf()).length < half.length * 0.6));
   });
 }

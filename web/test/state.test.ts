@@ -57,13 +57,12 @@ test("a version 1 link keeps its meaning", () => {
     "&paused=100-200#zoom=0a1b2c3d&select=0a1b2c3d.ffffffff&search=operator%26+100%25";
   assert.deepEqual(parseState(link(text)), FLAME_STATE);
 
-  const everything =
-    text.replace(
-      "#",
-      "&view=compare&exact=true&transform=focus:a%26b&transform=collapse_recursion&inverted=true" +
-        "&max_nodes=99&stack=host&plot=main&by=tid&group=tid=%227%22&tid=7&base_query=old&base_from=now-2h" +
-        "&base_until=now-1h&shift=3600&normalize=work&work=10&base_work=20&layout=sides#",
-    ) + "&open=&open=0a1b2c3d.ffffffff&window=1.25-2.5&function=0a1b2c3d0a1b2c3d&sort=-total&regex=true";
+  const asked =
+    "&view=compare&exact=true&transform=focus:a%26b&transform=collapse_recursion&inverted=true" +
+    "&max_nodes=99&stack=host&plot=main&by=tid&group=tid=%227%22&tid=7&base_query=old&base_from=now-2h" +
+    "&base_until=now-1h&shift=3600&normalize=work&work=10&base_work=20&layout=sides";
+  const viewed = "open=&open=0a1b2c3d.ffffffff&window=1.25-2.5&function=0a1b2c3d0a1b2c3d&sort=-total&regex=true&";
+  const everything = text.replace("#", `${asked}#${viewed}`);
   assert.deepEqual(parseState(link(everything)), FULL_STATE);
 });
 

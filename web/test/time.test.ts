@@ -40,6 +40,14 @@ test("a call lasts while it stays on the stack, and ends at a pause", () => {
   }
 });
 
+test("a thread that often waits keeps its callers across the waits", () => {
+  const calls = callsOf({ ...SAMPLES, time: [10, 20, 30, 40, 50] }, true);
+  assert.deepEqual(
+    calls.map(({ frame, from, until }) => `${frame.name} ${from}-${until}`),
+    ["main 9-50", "a 9-20", "b 29-30"],
+  );
+});
+
 test("stacks that loop are refused", () => {
   assert.throws(() => callsOf({ ...SAMPLES, parent: [-1, 2, 1, 1] }, true), /before its parent/);
 });

@@ -81,6 +81,9 @@ export function formatValue({ normalize, type }: Units, value: number): string {
 export function formatDifference(units: Units, change: Change): string {
   const by = difference(change);
   const size = formatValue(units, Math.abs(by));
+  if (size.startsWith("<")) {
+    return "≈0";
+  }
   return by === 0 ? "±0" : `${by > 0 ? "+" : "−"}${units.normalize === "share" ? size.replace("%", " pp") : size}`;
 }
 

@@ -30,22 +30,25 @@ export interface Sequence extends Summary {
   isCut: boolean;
 }
 
-/** Samples further apart than this many times their length had a pause between them. */
-const PAUSE_FACTOR = 1.5;
+/** Samples that are up to this many times their length apart are drawn as touching. */
+const JITTER_FACTOR = 1.5;
+/** A thread that often waits has gaps everywhere. Its calls carry on across those up to this many times the usual. */
+const PAUSE_FACTOR = 4;
 const SHORTEST_WINDOW_SECONDS = 0.001;
 
 export function callsOf(samples: Samples, isTime: boolean): Call[] {
   const calls: Call[] = [];
   const open: { node: number; call: Call }[] = [];
-  const typicalGap = isTime ? 0 : medianGap(samples.time);
+  const typicalGap = medianGap(samples.time);
   let previous = Number.NEGATIVE_INFINITY;
 
   samples.time.forEach((until, index) => {
     // A sample stands for the time that led up to it.
     const weight = samples.weight[index] ?? 0;
     const length = isTime ? weight / 1e9 : typicalGap;
-    const follows = until - previous <= length * PAUSE_FACTOR;
-    const from = follows ? previous : until - length;
+    const touches = until - previous <= length * JITTER_FACTOR;
+    const follows = touches || until - previous <= typicalGap * PAUSE_FACTOR;
+    const from = touches ? previous : until - length;
     const stack = stackOf(samples, samples.node[index] ?? 0);
     const firstNew = open.findIndex(({ node }, depth) => node !== stack[depth]);
     open.length = !follows ? 0 : firstNew === -1 ? open.length : firstNew;

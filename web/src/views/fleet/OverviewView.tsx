@@ -83,7 +83,7 @@ export function OverviewView({ profile, question }: ViewProps) {
             <h2>Functions that grew most</h2>
             <p class="muted">
               In their own code.{" "}
-              {diff?.unjudged === undefined ? "▲ is beyond sampling noise." : `Noise is not judged: ${diff.unjudged}`}
+              {diff?.unjudged === undefined ? "▲ is beyond sampling noise." : `Noise is not judged: ${diff.unjudged}.`}
             </p>
             {diffLoad.kind === "failed" && <p class="problem">{diffLoad.failure.message}</p>}
             {diff && grownFunctions.length === 0 && <p class="table-end">None grew.</p>}

@@ -1,3 +1,4 @@
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { useKeys } from "../../hooks/useKeys";
 import { usePage } from "../../hooks/usePage";
 import { formatState, type View } from "../../model/state";
@@ -19,6 +20,12 @@ export function Tabs({ views }: { views: readonly View[] }) {
   const { state, update } = usePage();
   useKeys(Object.fromEntries(views.map((view, index) => [String(index + 1), () => update({ view })])));
 
+  // In a narrow window the tabs scroll.
+  const tabs = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    tabs.current?.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  }, [state.view]);
+
   function follow(event: MouseEvent, view: View) {
     if (!event.ctrlKey && !event.metaKey && !event.shiftKey) {
       event.preventDefault();
@@ -31,7 +38,7 @@ export function Tabs({ views }: { views: readonly View[] }) {
   }
 
   return (
-    <nav class="tabs" aria-label="Views">
+    <nav class="tabs" ref={tabs} aria-label="Views">
       {views.map((view, index) => (
         <a
           key={view}

@@ -82,7 +82,7 @@ export function BreakdownView({ profile, question, search, labels }: ViewProps) 
                 },
                 {
                   title: "Open",
-                  width: 52,
+                  width: 62,
                   isNumber: true,
                   cell: (group) => (
                     <IconButton icon="next" label={`Go into ${groupTitle(group, by)}`} onClick={() => enter(group)} />

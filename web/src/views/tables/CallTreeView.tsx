@@ -179,6 +179,6 @@ export function CallTreeView({ profile, parameters }: { profile: Profile; parame
   );
 }
 
-function indentOf(depth: number): number {
-  return (depth % DEEPEST_INDENT) * INDENT;
+function indentOf(depth: number): string {
+  return `min(${(depth % DEEPEST_INDENT) * INDENT}px, 65%)`;
 }
