@@ -29,7 +29,10 @@ Updates = list[tuple[float, int]]
 
 async def view(server: Server, query: str, updates: Updates) -> None:
     """Notes each answer's time of arrival and number of samples."""
-    async with connect(server.live_url(query=query, from_="now-5m"), max_size=None, proxy=None) as socket:
+    url = server.live_url(query=query, from_="now-5m")
+
+    # No pings: on a busy machine their answers wait behind a backlog of trees.
+    async with connect(url, max_size=None, proxy=None, ping_interval=None) as socket:
         while True:
             answer = await socket.recv(decode=False)
             updates.append((time.time(), int(SAMPLES.findall(answer[:1000])[0])))
