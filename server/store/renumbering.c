@@ -17,7 +17,7 @@ static uint32_t narrow_get(const struct narrow_numbers *numbers, uint32_t index)
     uint32_t word;
 
     memcpy(&word, narrow_address(numbers, index), sizeof word);
-    return (le32toh(word) & UINT32_MAX >> (32 - 8 * numbers->width)) - 1;
+    return (le32toh(word) & numbers->mask) - 1;
 }
 
 static void narrow_fini(struct narrow_numbers *numbers)
@@ -49,7 +49,7 @@ static void narrow_push(struct narrow_numbers *numbers, uint32_t number);
 
 static void narrow_widen(struct narrow_numbers *numbers)
 {
-    struct narrow_numbers wider = {.width = numbers->width + 1};
+    struct narrow_numbers wider = {.width = numbers->width + 1, .mask = numbers->mask << 8 | 0xff};
 
     for (uint32_t i = 0; i < numbers->count; i++)
         narrow_push(&wider, narrow_get(numbers, i));
@@ -61,7 +61,7 @@ static void narrow_push(struct narrow_numbers *numbers, uint32_t number)
 {
     uint32_t word = htole32(number + 1);
 
-    while (numbers->width == 0 || (uint64_t)(number + 1) >> 8 * numbers->width != 0)
+    while (numbers->width == 0 || number + 1 > numbers->mask)
         narrow_widen(numbers);
     if (numbers->count == numbers->capacity)
         narrow_grow(numbers);

@@ -19,7 +19,8 @@ struct narrow_numbers {
     ARRAY(uint8_t *) pages;
     uint32_t capacity;
     uint32_t count;
-    uint32_t width;
+    uint32_t width; /* In bytes. */
+    uint32_t mask;  /* So many bytes of ones. */
 };
 
 /* 64 of the sender's nodes. No chain leaves its block, which bounds the climb. */
