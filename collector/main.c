@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "collector/session.h"
-#include "collector/target/command.h"
-#include "collector/target/signals.h"
+#include "common/command.h"
 #include "common/log.h"
+#include "common/signals.h"
 
 /* Left to itself, malloc raises this as it goes, and then the space that a growing table leaves stays resident. */
 #define OWN_MAPPING_BYTES (64 * 1024)

@@ -12,10 +12,10 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "collector/target/command.h"
-#include "collector/target/signals.h"
 #include "common/clock.h"
+#include "common/command.h"
 #include "common/log.h"
+#include "common/signals.h"
 #include "common/utf8.h"
 #include "schema/batch.h"
 #include "server/cli/client.h"

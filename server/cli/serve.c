@@ -21,7 +21,7 @@
 #define TABLE_BYTES_CAP (128 * MIB)
 
 /* No route takes a body. */
-#define BODY_BYTES (1 * MIB)
+#define BODY_BYTES (4 * MIB)
 
 struct settings {
     const char *http;

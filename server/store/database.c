@@ -10,7 +10,6 @@
 #include "common/memory.h"
 #include "server/store/soundness.h"
 
-#define PAGE_BYTES 4096
 /* A reader waits only for the moments in which the writer changes modes. The writer must not keep collectors long. */
 #define READER_PATIENCE_MS 5000
 #define WRITER_PATIENCE_MS 250
@@ -241,8 +240,10 @@ static void migrate(struct database *database, const struct storage_schema *sche
     execute(database, "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 4194304");
     if (database->failure.code || version == schema->step_count)
         return;
+
+    /* A series' five-minute rollup is typically just over 2 KB, which would leave half of a 4 KB page empty. */
     if (version == 0)
-        execute(database, "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL");
+        execute(database, "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL");
 
     char *stamp = memory_format("PRAGMA application_id = %d; PRAGMA user_version = %zu", schema->application_id,
                                 schema->step_count);
@@ -373,7 +374,7 @@ void database_start_log(struct database *database)
     /* Once the header calls for a log, even reading needs room for that log's index. */
     if (statvfs(database->path, &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < LOG_ROOM_BYTES)
         error_set(&database->failure, ERROR_IO, "%s: the disk is full", database->path);
-    execute(database, "PRAGMA journal_mode = MEMORY; PRAGMA journal_mode = WAL");
+    execute(database, "PRAGMA journal_mode = MEMORY; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 500");
     if (!database_has_log(database) && !database->failure.code)
         error_set(&database->failure, ERROR_IO, "%s: SQLite cannot keep a write-ahead log here", database->path);
 }
@@ -397,14 +398,17 @@ static int64_t file_bytes(const char *path, const char *suffix)
 
 int64_t database_excess_bytes(struct database *database)
 {
-    int64_t needed_bytes = database_integer(database, "PRAGMA page_count") * PAGE_BYTES;
+    int64_t needed_bytes =
+        database_integer(database, "PRAGMA page_count") * database_integer(database, "PRAGMA page_size");
 
     return needed_bytes ? file_bytes(database->path, "") + file_bytes(database->path, "-wal") - needed_bytes : 0;
 }
 
 void database_shrink(struct database *database, int64_t slack_bytes)
 {
-    bool has_free_pages = database_integer(database, "PRAGMA freelist_count") * PAGE_BYTES > slack_bytes;
+    bool has_free_pages =
+        database_integer(database, "PRAGMA freelist_count") * database_integer(database, "PRAGMA page_size") >
+        slack_bytes;
 
     if (has_free_pages)
         execute(database, "PRAGMA incremental_vacuum");

@@ -4,7 +4,7 @@
 #include "server/store/check.h"
 #include "tests/unit/store/rig.h"
 
-#define PAGE_BYTES 4096
+#define PAGE_BYTES 8192
 #define RANDOM_ROUNDS 60
 
 typedef void damager(struct rig *rig, const char *name);

@@ -1,4 +1,4 @@
-#include "collector/target/command.h"
+#include "common/command.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "collector/target/signals.h"
+#include "common/signals.h"
 
 #include <stdint.h>
 #include <sys/prctl.h>
