@@ -63,5 +63,5 @@ function isStringList(value: unknown): value is string[] {
 }
 
 function isNumberList(value: unknown): value is number[] {
-  return Array.isArray(value) && value.every(isNumber);
+  return Array.isArray(value) && value.every(Number.isFinite);
 }

@@ -29,7 +29,7 @@ export function layOut(tree: Tree, zoom: number, width: number): Layout {
 
   function addRest(parent: number) {
     let drawnUntil = tree.start(parent);
-    for (const child of tree.children(parent)) {
+    for (let child = parent + 1; child < tree.end(parent); child = tree.end(child)) {
       if (tree.total(child) * scale >= MIN_BOX_WIDTH) {
         drawnUntil = tree.start(child) + tree.total(child);
       }

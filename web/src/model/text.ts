@@ -1,8 +1,13 @@
 /** Controls, and the marks that reorder text: with those, one name could pose as another. */
 const INVISIBLE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
 
+const PLAIN_ASCII = /^[ -~]*$/;
+
 /** Spells out the characters that would hide or move the text around them. */
 export function printable(text: string): string {
+  if (PLAIN_ASCII.test(text)) {
+    return text;
+  }
   return text.replace(INVISIBLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 

@@ -24,7 +24,7 @@ const LIBRARY = /^lib|\.so(\.|$)/;
 const SYSTEM_MODULE = /^(libc|libpthread|ld|ld-linux.*|ld-musl.*)([-.]|$)|^\[vdso\]$/;
 
 export function tintOf(frame: Frame): Tint {
-  const shade = (hash(frame.name) % 201) / 100 - 1;
+  const shade = (hash(frame.name) % 17) / 8 - 1;
   switch (frame.kind) {
     case "kernel":
       return { hue: KERNEL_HUE, strength: 1.3, shade };

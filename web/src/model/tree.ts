@@ -65,11 +65,11 @@ export class Tree {
     }
 
     this.frames = frames;
-    this.#parent = Int32Array.from(columns.parent);
-    this.#frame = Int32Array.from(columns.frame);
-    this.#self = Float64Array.from(columns.self);
-    this.#total = Float64Array.from(columns.total);
-    this.#samples = Float64Array.from(columns.samples);
+    this.#parent = new Int32Array(columns.parent);
+    this.#frame = new Int32Array(columns.frame);
+    this.#self = new Float64Array(columns.self);
+    this.#total = new Float64Array(columns.total);
+    this.#samples = new Float64Array(columns.samples);
     this.#depth = new Int32Array(this.size);
     this.#end = new Int32Array(this.size).fill(this.size);
     this.#start = new Float64Array(this.size);

@@ -11,7 +11,11 @@ export function prepareCanvas(context: CanvasRenderingContext2D, width: number, 
   context.clearRect(0, 0, width + 1, height + 1);
 }
 
-/** The nearest edge between device pixels. */
-export function snap(length: number): number {
-  return Math.round(length * devicePixelRatio) / devicePixelRatio;
+/** Moves a length to the nearest edge between device pixels. */
+export type Snap = (length: number) => number;
+
+/** For one drawing. Reading the ratio from the window for every edge would cost more than the drawing itself. */
+export function snapper(): Snap {
+  const ratio = devicePixelRatio;
+  return (length) => Math.round(length * ratio) / ratio;
 }

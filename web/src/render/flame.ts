@@ -1,6 +1,6 @@
 import { type Box, ROW_HEIGHT } from "../model/layout";
 import { shorten } from "../model/text";
-import { prepareCanvas, snap } from "./canvas";
+import { prepareCanvas, type Snap, snapper } from "./canvas";
 import type { Palette } from "./palette";
 
 /** How the nodes of a graph look. */
@@ -33,6 +33,8 @@ const CORNER_RADIUS = 2;
 const MIN_LABELLED_WIDTH = 30;
 /** A box narrower than this would be mostly gap. */
 const MIN_GAPPED_WIDTH = 3;
+/** Below this, round corners would not be seen, and they are slow to draw. */
+const MIN_ROUNDED_WIDTH = 12;
 /** Names draw on few characters. The bound is for those that try not to. */
 const MAX_CACHED_WIDTHS = 4096;
 
@@ -59,40 +61,50 @@ export class FlamePainter {
     context.font = `${FONT_SIZE}px ${this.#palette.fontFamily}`;
     context.fontKerning = "none"; // A name is then as wide as the sum of its characters.
 
+    // Setting a colour parses it, so boxes are painted colour by colour.
+    const snap = snapper();
+    const byColour = new Map<string | CanvasPattern, Box[]>();
     for (const box of scene.boxes) {
-      if (box.isRest) {
-        context.globalAlpha = 1;
-        this.#paintBox(box, box.y - scrollTop, this.#hatch);
-        continue;
+      const colour = box.isRest ? this.#hatch : look.colour(box.node);
+      const boxes = byColour.get(colour) ?? [];
+      boxes.push(box);
+      byColour.set(colour, boxes);
+    }
+    for (const [colour, boxes] of byColour) {
+      context.fillStyle = colour;
+      for (const box of boxes) {
+        context.globalAlpha = !box.isRest && look.isFaded(box.node) ? FADED_BOX : 1;
+        this.#paintBox(box, box.y - scrollTop, snap);
       }
-      const isFaded = look.isFaded(box.node);
-      context.globalAlpha = isFaded ? FADED_BOX : 1;
-      this.#paintBox(box, box.y - scrollTop, look.colour(box.node));
-      if (box.width >= (look.sign ? MIN_SIGNED_WIDTH : MIN_LABELLED_WIDTH)) {
-        context.globalAlpha = isFaded ? FADED_LABEL : 1;
-        this.#paintLabel(box, scene);
+    }
+
+    context.fillStyle = this.#palette.frameText;
+    for (const box of scene.boxes) {
+      if (!box.isRest && box.width >= (look.sign ? MIN_SIGNED_WIDTH : MIN_LABELLED_WIDTH)) {
+        context.globalAlpha = look.isFaded(box.node) ? FADED_LABEL : 1;
+        this.#paintLabel(box, scene, snap);
       }
     }
   }
 
-  #paintBox(box: Box, y: number, colour: string | CanvasPattern): void {
+  #paintBox(box: Box, y: number, snap: Snap): void {
     const context = this.#context;
     const left = snap(box.x);
     const top = snap(y);
-    const width = snap(box.x + box.width) - left;
+    const room = snap(box.x + box.width) - left;
+    const width = room < MIN_GAPPED_WIDTH ? room : room - snap(1);
     const height = snap(y + ROW_HEIGHT) - top - snap(1);
 
-    context.fillStyle = colour;
-    if (width < MIN_GAPPED_WIDTH) {
+    if (width < MIN_ROUNDED_WIDTH) {
       context.fillRect(left, top, width, height);
       return;
     }
     context.beginPath();
-    context.roundRect(left, top, width - snap(1), height, CORNER_RADIUS);
+    context.roundRect(left, top, width, height, CORNER_RADIUS);
     context.fill();
   }
 
-  #paintLabel(box: Box, { look, scrollTop }: Scene): void {
+  #paintLabel(box: Box, { look, scrollTop }: Scene, snap: Snap): void {
     const context = this.#context;
     const sign = look.sign?.(box.node) ?? "";
     const name = look.name(box.node);
@@ -101,7 +113,6 @@ export class FlamePainter {
     const nameRoom = room - this.#widthOf(sign);
     const label = shorten(name, nameRoom, this.#measure);
 
-    context.fillStyle = this.#palette.frameText;
     context.fillText(label === "" ? sign.trim() : sign + label, snap(box.x + PADDING), baseline, room);
     if (label !== name) {
       return;

@@ -4,21 +4,29 @@ import { formatSeconds, formatShare, formatWeight } from "../model/format";
 import { moduleName } from "../model/modules";
 import type { FrameTest, Matches } from "../model/search";
 import type { Call } from "../model/sequence";
+import { tintOf } from "../model/tint";
 import { type Frame, ROOT, type Tree } from "../model/tree";
 import type { Look } from "./flame";
-import { changeColour, frameColour, type Palette } from "./palette";
+import { changeColour, type Palette, tintColour } from "./palette";
 
 interface Place {
   zoom: number;
   matches: Matches | undefined;
 }
 
-/** Works each frame's colour out once. */
-export function frameColours(palette: Palette): (frame: Frame) => string {
-  const colours = new Map<Frame, string>();
+/** Works each frame's colour out once, and spells out each of the few tints once. */
+function frameColours(palette: Palette): (frame: Frame) => string {
+  const ofFrame = new Map<Frame, string>();
+  const ofTint = new Map<number, string>();
   return (frame) => {
-    const colour = colours.get(frame) ?? frameColour(frame, palette);
-    colours.set(frame, colour);
+    let colour = ofFrame.get(frame);
+    if (colour === undefined) {
+      const tint = tintOf(frame);
+      const key = tint.hue * 1e4 + tint.strength * 1e3 + tint.shade;
+      colour = ofTint.get(key) ?? tintColour(tint, palette);
+      ofTint.set(key, colour);
+      ofFrame.set(frame, colour);
+    }
     return colour;
   };
 }

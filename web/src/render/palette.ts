@@ -1,5 +1,5 @@
 import type { Layer } from "../model/profile";
-import { tintOf } from "../model/tint";
+import { type Tint, tintOf } from "../model/tint";
 import type { Frame } from "../model/tree";
 
 /** The theme's variables, for canvases, which CSS does not reach. */
@@ -38,7 +38,10 @@ export function readPalette(): Palette {
 }
 
 export function frameColour(frame: Frame, palette: Palette): string {
-  const { hue, strength, shade } = tintOf(frame);
+  return tintColour(tintOf(frame), palette);
+}
+
+export function tintColour({ hue, strength, shade }: Tint, palette: Palette): string {
   const lightness = palette.frameLightness + shade * SHADE_RANGE;
   return `oklch(${lightness.toFixed(3)} ${(palette.frameChroma * strength).toFixed(3)} ${hue})`;
 }

@@ -53,9 +53,12 @@ export function App() {
   );
   const profile = shownValue(load);
 
-  const services = useAnswer(routes.services, { from, until }, profile, PICKER_OPTIONS);
-  const types = useAnswer(routes.types, { query, from, until }, profile, PICKER_OPTIONS);
-  const labels = useAnswer(routes.labels, { query, from, until }, profile, PICKER_OPTIONS);
+  // The pickers wait for the first graph, which they would otherwise slow down.
+  const hasStarted = profile !== undefined || load.kind === "failed";
+  const range = hasStarted ? { from, until } : undefined;
+  const services = useAnswer(routes.services, range, profile, PICKER_OPTIONS);
+  const types = useAnswer(routes.types, range && { ...range, query }, profile, PICKER_OPTIONS);
+  const labels = useAnswer(routes.labels, range && { ...range, query }, profile, PICKER_OPTIONS);
 
   useEffect(() => {
     const service = printable(serviceOf(query) ?? "");
