@@ -2,6 +2,8 @@
 
 #include "server/query/stacks.h"
 
+#define LOOK_AHEAD 16
+
 struct node_sums {
     struct amount *items;
     size_t count;
@@ -16,6 +18,9 @@ static bool add_row(void *context, const struct store_row *row, struct error *er
     for (size_t i = 0; i < row->stack_count; i++) {
         struct stack_count entry = row->stacks[i];
 
+        /* Stacks end all over a large tree, so nearly each sum is a cache miss. */
+        if (i + LOOK_AHEAD < row->stack_count && row->stacks[i + LOOK_AHEAD].stack < sums->count)
+            __builtin_prefetch(&sums->items[row->stacks[i + LOOK_AHEAD].stack], 1);
         if (entry.stack >= sums->count)
             array_extend(sums, (size_t)entry.stack + 1024);
         amount_add(&sums->items[entry.stack], amount_of(entry.count, row->period));

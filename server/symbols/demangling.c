@@ -14,6 +14,8 @@
 #define HAVE_DECL_BASENAME 1
 #include <demangle.h>
 
+#include "server/symbols/name_cache.h"
+
 #define DEMANGLED_MAX_BYTES 4096
 #define MANGLED_MAX_BYTES 4096
 /* Of the thread's own time, so a busy host changes no name. A real symbol takes microseconds. */
@@ -110,26 +112,37 @@ static bool needs_timer(const char *symbol)
     return strstr(symbol, "Dp") || strstr(symbol, "sp") || strstr(symbol, "sZ");
 }
 
-bool symbol_demangle(struct span symbol, struct buffer *out)
+/* Appends nothing if it does not demangle. */
+static void put_demangled(struct span symbol, struct buffer *out)
 {
-    if (!span_starts_with(symbol, "_Z") && !span_starts_with(symbol, "_R"))
-        return false;
-
     const uint8_t *at_sign = memchr(symbol.data, '@', symbol.len);
     size_t len = at_sign ? (size_t)(at_sign - symbol.data) : symbol.len;
     char mangled[MANGLED_MAX_BYTES + 1];
     struct demangling demangling = {0};
 
     if (len > MANGLED_MAX_BYTES)
-        return false;
+        return;
     memcpy(mangled, symbol.data, len);
     mangled[len] = '\0';
     if (!(needs_timer(mangled) ? demangle_on_timer(mangled, &demangling) : demangle(mangled, &demangling)))
-        return false;
+        return;
 
     buffer_put(out, span_of(demangling.text, demangling.len));
     if (demangling.is_cut)
         buffer_put_text(out, "...");
     buffer_put(out, span_of(symbol.data + len, symbol.len - len));
-    return true;
+}
+
+bool symbol_demangle(struct span symbol, struct buffer *out)
+{
+    size_t begin = out->len;
+
+    if (!span_starts_with(symbol, "_Z") && !span_starts_with(symbol, "_R"))
+        return false;
+
+    if (!name_cache_find(symbol, out)) {
+        put_demangled(symbol, out);
+        name_cache_add(symbol, span_of(buffer_text(out) + begin, out->len - begin));
+    }
+    return out->len > begin;
 }

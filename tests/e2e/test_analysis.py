@@ -1,6 +1,7 @@
 """Transforms, views, breakdowns and comparisons, on data whose right answers are known."""
 
 import random
+import socket
 import time
 from collections import Counter
 
@@ -349,3 +350,19 @@ def test_a_bad_parameter_is_named(server: Server, route: str, parameters: dict, 
 
     error = response.json()["error"]
     assert (response.status, error["parameter"], error.get("position")) == (400, blamed, position)
+
+
+def test_queries_stop_when_their_clients_leave(server: Server):
+    store(server, Profile([Sample([f"{'a' * 90}b{i}"]) for i in range(3000)]))
+    slow = "/api/v1/tree?regex=true&search=a.*a.*b$"
+
+    before = server.cpu_seconds()
+    assert server.request("GET", slow).status == 400
+    one_query = server.cpu_seconds() - before
+
+    for _ in range(100):
+        with socket.create_connection(("127.0.0.1", server.http_port)) as client:
+            client.sendall(f"GET {slow} HTTP/1.1\r\nHost: test\r\n\r\n".encode())
+
+    assert server.api("tree")["total"] == 3000  # It waits its turn behind them.
+    assert server.cpu_seconds() - before < 20 * one_query

@@ -78,6 +78,24 @@ static void a_symbol_that_never_ends_is_left_as_it_is(void **state)
     buffer_fini(&name);
 }
 
+static void names_are_the_same_from_the_cache_and_after_it_has_filled(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 80000; i++) {
+        char *symbol = memory_format("_Z6f%05dv", i / 2);
+        char *wanted = memory_format("before f%05d()", i / 2);
+        struct buffer name = {0};
+
+        buffer_put_text(&name, "before ");
+        assert_true(symbol_demangle(span_of_text(symbol), &name));
+        assert_false(symbol_demangle(span_of_text("_Znonsense"), &name));
+        assert_string_equal(buffer_text(&name), wanted);
+        buffer_fini(&name);
+        free(wanted);
+        free(symbol);
+    }
+}
+
 static void clones_lose_their_suffixes(void **state)
 {
     static const struct example examples[] = {
@@ -116,6 +134,7 @@ int main(void)
         cmocka_unit_test(cpp_and_both_rust_manglings_are_read),
         cmocka_unit_test(a_symbol_that_doubles_at_each_step_is_cut),
         cmocka_unit_test(a_symbol_that_never_ends_is_left_as_it_is),
+        cmocka_unit_test(names_are_the_same_from_the_cache_and_after_it_has_filled),
         cmocka_unit_test(clones_lose_their_suffixes),
         cmocka_unit_test(libraries_lose_their_versions),
     };
