@@ -39,7 +39,6 @@ struct appending {
     ARRAY(uint32_t) named_in_family; /* For each label set, the last family that was told its names. */
     bool labels_were_cut;
     ARRAY(uint32_t) stacks; /* Of the run. */
-    struct buffer samples;
 };
 
 struct store_source *store_source_new(void)
@@ -171,9 +170,10 @@ static size_t add_entry(struct appending *a, const struct sample_run *run, size_
     struct journal_entry entry = {series.id, run->period, .has_detail = a->store->config.detail_retention_us > 0};
     int64_t slot_us = timestamp_floor(run->samples[first].time_us, SLOT_US);
     struct slot_sample previous;
+    struct buffer *samples = &a->store->entry_samples;
     size_t next = first;
 
-    a->samples.len = 0;
+    samples->len = 0;
     for (; next < run->sample_count && run->samples[next].time_us < slot_us + SLOT_US; next++) {
         const struct sample *given = &run->samples[next];
         struct slot_sample sample = {
@@ -186,11 +186,11 @@ static size_t add_entry(struct appending *a, const struct sample_run *run, size_
 
         if (given->labels)
             sample.labels = use_label_set(a, given->labels, series.family);
-        journal_put_sample(&a->samples, &sample, next == first ? NULL : &previous, entry.has_detail);
+        journal_put_sample(samples, &sample, next == first ? NULL : &previous, entry.has_detail);
         previous = sample;
     }
 
-    entry.samples = buffer_span(&a->samples);
+    entry.samples = buffer_span(samples);
     journal_put_entry(segment_journal_row(a->segment, series.family, (uint32_t)(slot_us % US_PER_DAY / SLOT_US)),
                       &entry);
     a->store->bytes_since_upkeep += entry.samples.len;
@@ -217,7 +217,6 @@ static void add_samples(struct appending *a)
     array_fini(&a->label_set_ends);
     array_fini(&a->named_in_family);
     array_fini(&a->stacks);
-    buffer_fini(&a->samples);
 }
 
 static struct appending begin_part(struct store *store, struct segment *segment, struct store_source *source,

@@ -322,6 +322,7 @@ static void free_store(struct store *store)
     array_fini(&store->segments);
     database_close(store->meta);
     ZSTD_freeCCtx(store->compressor);
+    buffer_fini(&store->entry_samples);
     files_fini(&store->files);
     if (store->lock_fd >= 0)
         close(store->lock_fd);

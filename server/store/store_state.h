@@ -20,6 +20,7 @@ struct store {
     /* The writer's. */
     struct database *meta;
     ZSTD_CCtx *compressor;
+    struct buffer entry_samples;      /* Scratch for each journal entry, kept because most are tiny. */
     ARRAY(struct segment *) segments; /* Those open for writing. */
     uint64_t epoch;                   /* Rises when numbers that sources hold may have lost their meaning. */
     uint64_t erasures;                /* Rises when rows go, which voids a chore that is out. */
