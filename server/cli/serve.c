@@ -18,7 +18,7 @@
 /* A seal, a rollup and a cut each pass through a log, which takes this much however small the budget is. */
 #define SPARE_DISK_BYTES (16 * MIB)
 /* Larger tables would save a fleet few definitions, and a small footprint is worth more. */
-#define TABLE_BYTES_CAP (128 * MIB)
+#define TABLE_BYTES_CAP (72 * MIB)
 
 /* No route takes a body. */
 #define BODY_BYTES (4 * MIB)

@@ -160,7 +160,7 @@ void column_decode(struct cursor *in, uint64_t *values, size_t count)
         unsigned order = head - 1;
         unsigned top = order + take_zeroes(&reader);
 
-        if (top > 63) {
+        if (order > ORDER_MAX || top > 63) {
             cursor_fail(in);
             return;
         }

@@ -10,6 +10,8 @@
 /* Collectors retry within this time, so a store that still fails them does not flicker to ready in between. */
 #define RECOVERY_US (3 * US_PER_SECOND)
 #define UNLOAD_IDLE_US (120 * US_PER_SECOND)
+/* At midnight every service starts a new dictionary, and the old ones should make way before those have grown. */
+#define UNLOAD_PAST_DAY_US (5 * US_PER_SECOND)
 #define FINISH_IDLE_US (15 * US_PER_SECOND)
 /* More than a month of back-dated data at once. Each takes six descriptors and up to 4 MB of page cache. */
 #define OPEN_SEGMENTS_MAX 40
@@ -181,6 +183,7 @@ static int64_t count_pending_work(struct segment *segment, int64_t now_us)
 /* Gives whether the segment is finished, and can be closed. */
 static bool tend_segment(struct store *store, struct segment *segment, int64_t now_us, struct store_status *status)
 {
+    int64_t idle_us = segment->day < now_us / US_PER_DAY ? UNLOAD_PAST_DAY_US : UNLOAD_IDLE_US;
     struct error err;
 
     if (!seal_segment(store, segment, SEAL_DUE, now_us, &err))
@@ -189,7 +192,7 @@ static bool tend_segment(struct store *store, struct segment *segment, int64_t n
     for (uint32_t id = 0; id < segment->services.count; id++) {
         const struct loaded_service *service = segment->services.items[id];
 
-        if (service && has_passed(now_us, service->used_us, UNLOAD_IDLE_US))
+        if (service && has_passed(now_us, service->used_us, idle_us))
             segment_unload_service(segment, id);
     }
 

@@ -282,7 +282,7 @@ static void deleting_frees_the_disk_and_leaves_no_names(void **state)
 
     rig_start(rig);
     rig_fill(rig);
-    for (int i = 0; i < 10; i++)
+    for (int i = 0; i < 25; i++)
         store_bulk(rig, "private-service", NOON_US + i);
     rig_stop(rig);
     rig_start(rig);
