@@ -40,15 +40,19 @@ export function timeCases({ on }: Recording): void {
 
     await page.goBack();
     await eventually(async () => assert.equal(await dashboard.sampleCount(), all));
-    await eventually(async () =>
-      assert.ok((await page.locator(".time-axis span").allInnerTexts()).every((tick) => !tick.includes("."))),
-    );
-    const bounds = await heatmap.boundingBox();
-    assert.ok(bounds);
-    await page.mouse.move(bounds.x + 1, bounds.y + bounds.height * 0.11);
-    await page.mouse.down();
-    await page.mouse.move(bounds.x + 1, bounds.y + bounds.height * 0.59, { steps: 2 });
-    await page.mouse.up();
+
+    // A drag that begins before the heatmap has settled chooses nothing, and is made again.
+    await eventually(async () => {
+      const ticks = await page.locator(".time-axis span").allInnerTexts();
+      assert.ok(ticks.every((tick) => !tick.includes(".")));
+      const bounds = await heatmap.boundingBox();
+      assert.ok(bounds);
+      await page.mouse.move(bounds.x + 1, bounds.y + bounds.height * 0.11);
+      await page.mouse.down();
+      await page.mouse.move(bounds.x + 1, bounds.y + bounds.height * 0.59, { steps: 2 });
+      await page.mouse.up();
+      assert.equal(asked().get("exact"), "true");
+    });
     assert.equal(seconds().toFixed(3), "0.500");
   });
 
