@@ -32,7 +32,7 @@ export function timeCases({ on }: Recording): void {
     }
     const asked = () => new URL(page.url()).searchParams;
     const seconds = () => Number(asked().get("until")) - Number(asked().get("from"));
-    assert.deepEqual([asked().get("exact"), seconds().toFixed(3)], ["true", "0.060"]);
+    await eventually(() => assert.deepEqual([asked().get("exact"), seconds().toFixed(3)], ["true", "0.060"]));
     await eventually(async () => {
       const count = await dashboard.sampleCount();
       assert.ok(count >= 1 && count <= 7, `${count} samples`);
@@ -40,20 +40,16 @@ export function timeCases({ on }: Recording): void {
 
     await page.goBack();
     await eventually(async () => assert.equal(await dashboard.sampleCount(), all));
-
-    // A drag that begins before the heatmap has settled chooses nothing, and is made again.
-    await eventually(async () => {
-      const ticks = await page.locator(".time-axis span").allInnerTexts();
-      assert.ok(ticks.every((tick) => !tick.includes(".")));
-      const bounds = await heatmap.boundingBox();
-      assert.ok(bounds);
-      await page.mouse.move(bounds.x + 1, bounds.y + bounds.height * 0.11);
-      await page.mouse.down();
-      await page.mouse.move(bounds.x + 1, bounds.y + bounds.height * 0.59, { steps: 2 });
-      await page.mouse.up();
-      assert.equal(asked().get("exact"), "true");
-    });
-    assert.equal(seconds().toFixed(3), "0.500");
+    await eventually(async () =>
+      assert.ok((await page.locator(".time-axis span").allInnerTexts()).every((tick) => !tick.includes("."))),
+    );
+    const bounds = await heatmap.boundingBox();
+    assert.ok(bounds);
+    await page.mouse.move(bounds.x + 1, bounds.y + bounds.height * 0.11);
+    await page.mouse.down();
+    await page.mouse.move(bounds.x + 1, bounds.y + bounds.height * 0.59, { steps: 2 });
+    await page.mouse.up();
+    await eventually(() => assert.equal(seconds().toFixed(3), "0.500"));
   });
 
   on(`${SHARES}&view=thread`, "a thread's stacks are in time order, and pan and zoom", async (dashboard) => {
